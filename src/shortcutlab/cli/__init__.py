@@ -1,0 +1,45 @@
+"""The command line: parse, call, print. Heavy libraries load inside the commands."""
+
+import io
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from shortcutlab._version import __version__
+from shortcutlab.cli.output import note
+from shortcutlab.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"shortcutlab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """See which feature a neural network learns and when, and repair one that took a shortcut."""
+
+
+def main() -> None:
+    """Run the command line. Bad input exits with 2 and a message, never a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A legacy console cannot show every name.
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        try:
+            app(prog_name="shortcutlab")
+        except InputError as error:
+            note(f"Error: {error}")
+            sys.exit(2)
+        except OSError as error:
+            note(f"Error: {error}")
+            sys.exit(1)

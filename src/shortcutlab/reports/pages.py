@@ -1,0 +1,59 @@
+"""Self-contained HTML pages, and the figure files beside them."""
+
+import base64
+import math
+import warnings
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from shortcutlab._version import __version__
+from shortcutlab.storage import atomic, write_text
+
+REPORT = "report.html"
+FIGURES = "figures"
+
+
+def save_figure(figure: Figure, directory: Path, name: str) -> str:
+    """Write ``figures/<name>.png`` and ``.pdf``, and return the PNG as a URI for a page."""
+    png = directory / FIGURES / f"{name}.png"
+    with warnings.catch_warnings():
+        # Tables on the page show such names in the browser's own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+        figure.set_layout_engine(None)  # Lay out once, not once more for each file.
+        with atomic(png) as scratch:
+            figure.savefig(scratch, format="png", dpi=200, pil_kwargs={"compress_level": 3})
+        with atomic(png.with_suffix(".pdf")) as scratch:
+            figure.savefig(scratch, format="pdf", dpi=200, metadata={"CreationDate": None})
+    return "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode()
+
+
+def write_page(directory: Path, template: str, **values: Any) -> Path:
+    """Fill a template, escaping every value, and write it as the folder's report."""
+    page = _templates().get_template(template).render(version=__version__, **values)
+    write_text(directory / REPORT, page)
+    return directory / REPORT
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    """Return a measured value for people to read: a true minus sign, and a dash for none."""
+    if value is None or math.isnan(value):
+        return "–"
+    return f"{value:z,.{digits}f}".replace("-", "−")
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("shortcutlab.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = number
+    return environment
