@@ -1,1 +1,1 @@
-""""""
+"""Read images, tables and embeddings as people have them."""

@@ -1,0 +1,51 @@
+"""Turn the many ways in which a file can fail into one message that names it."""
+
+import gzip
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from shortcutlab.errors import InputError, suggest
+
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError)
+
+
+@contextmanager
+def reading(path: Path | str, *also: type[Exception]) -> Iterator[None]:
+    """Name ``path`` in every fault inside; ``also`` lists a parser's own signs of damage."""
+    try:
+        yield
+    except InputError as error:
+        if str(path) in str(error):
+            raise
+        raise InputError(f"{path}: {error}") from None
+    except (*_DAMAGE, OSError, *also) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        raise InputError(f"{path} is truncated or damaged: {cause}.") from error
+
+
+def existing(source: str | Path) -> Path:
+    """Return ``source`` as a path that exists, or offer its closest neighbour."""
+    path = Path(source).expanduser()
+    if path.exists():
+        return path
+    neighbours = [entry.name for entry in visible(path.parent)] if path.parent.is_dir() else []
+    hint = suggest(path.name, neighbours)
+    raise InputError(f"There is no {path}. {hint if hint.startswith('Did') else ''}".strip())
+
+
+def visible(folder: Path) -> list[Path]:
+    """Return a folder's entries in order, without those that systems and editors leave."""
+    with reading(folder):
+        return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__")))
+
+
+def is_gzip(path: Path) -> bool:
+    """Look at the content: browsers unpack downloads and leave the name as it was."""
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
