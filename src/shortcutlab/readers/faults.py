@@ -1,6 +1,7 @@
 """Turn the many ways in which a file can fail into one message that names it."""
 
 import gzip
+import re
 import tarfile
 import zipfile
 import zlib
@@ -16,13 +17,14 @@ _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.T
 @contextmanager
 def reading(path: Path | str, *also: type[Exception]) -> Iterator[None]:
     """Name ``path`` in every fault inside; ``also`` lists a parser's own signs of damage."""
+    faults: tuple[type[Exception], ...] = (*_DAMAGE, OSError, *also)
     try:
         yield
     except InputError as error:
         if str(path) in str(error):
             raise
         raise InputError(f"{path}: {error}") from None
-    except (*_DAMAGE, OSError, *also) as error:
+    except faults as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from error
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
@@ -49,3 +51,13 @@ def is_gzip(path: Path) -> bool:
     """Look at the content: browsers unpack downloads and leave the name as it was."""
     with path.open("rb") as file:
         return file.read(2) == b"\x1f\x8b"
+
+
+def split_key(source: str | Path) -> tuple[Path, str | None]:
+    """Split ``file:key``, which chooses one array or sheet of a file."""
+    text = str(source)
+    if not Path(text).expanduser().exists():
+        for colon in re.finditer(":", text):
+            if (path := Path(text[: colon.start()]).expanduser()).is_file():
+                return path, text[colon.end() :]
+    return existing(text), None

@@ -111,7 +111,7 @@ def resize(x: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
     resized = allocate((len(x), size, size, x.shape[3]))
     for source, target in zip(x, resized, strict=True):
         image = Image.fromarray(source if x.shape[3] == 3 else source[..., 0])
-        target[:] = np.atleast_3d(image.resize((size, size), Image.Resampling.BILINEAR))
+        target[:] = np.atleast_3d(np.asarray(image.resize((size, size), Image.Resampling.BILINEAR)))
     return resized
 
 

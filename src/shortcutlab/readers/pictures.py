@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from shortcutlab.errors import InputError
 from shortcutlab.readers.faults import reading, visible
@@ -23,7 +23,7 @@ def open_picture(path: Path | str, *, size: int | None = None) -> Image.Image:
     with reading(path, SyntaxError, ValueError, Image.DecompressionBombError):
         try:
             opened = Image.open(path)
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise InputError(f"{path} is not an image, or is damaged.") from None
         with opened:
             if size is not None:  # A JPEG decodes much faster at a fraction of its size.
@@ -48,7 +48,7 @@ def read_pictures(paths: Sequence[Path], *, size: int | None = None) -> NDArray[
     """Return pictures as (rows, height, width, channels), with 3 channels if any has colour."""
     x = None
     for row, path in enumerate(paths):
-        pixels = np.atleast_3d(open_picture(path, size=size))
+        pixels = np.atleast_3d(np.asarray(open_picture(path, size=size)))
         height, width, channels = pixels.shape
         if x is None:
             x = allocate((len(paths), height, width, channels))

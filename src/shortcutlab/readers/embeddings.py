@@ -1,0 +1,220 @@
+"""Read embeddings from an array file, a numeric table, or columns of a table."""
+
+import fnmatch
+import pickle
+import re
+import zipfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shortcutlab.errors import InputError, require, suggest
+from shortcutlab.metrics import Floats
+from shortcutlab.readers.containers import as_matrix
+from shortcutlab.readers.faults import reading, split_key
+from shortcutlab.readers.tables import read_table
+
+__all__ = ["read_embeddings"]
+
+_USUAL_KEYS = ("embeddings", "embedding", "features")
+_NOT_FEATURES = ("id", "index", "label", "labels", "target", "y", "attribute", "group", "split")
+_FILE_NAME = re.compile(r"\.(np[yz]|safetensors|pth?|[ct]sv|txt|gz|parquet|jsonl?|xlsx)(:|$)", re.I)
+
+
+def read_embeddings(source: str | Path, *, table: pd.DataFrame | None = None) -> Floats:
+    """Return finite float32 embeddings of shape (rows, units).
+
+    ``source`` is an NPY, NPZ, safetensors or ``.pt`` file, or a table of numbers; ``file:key``
+    chooses an array, or columns. Given a ``table``, the rows must be as many as it has, and
+    ``source`` may instead name its columns: a pattern such as ``emb_*``, several names with
+    commas between, or one column of lists.
+
+    >>> table = pd.DataFrame({"label": [0, 1], "emb_0": [0.5, 1.5], "emb_1": [2, 3]})
+    >>> read_embeddings("emb_*", table=table).tolist()
+    [[0.5, 2.0], [1.5, 3.0]]
+    """
+    text = str(source)
+    if table is not None and not _FILE_NAME.search(text) and not Path(text).is_file():
+        return matrix_of_columns(table, select_columns(table, text.split(",")))
+    path, key = split_key(source)
+    with reading(path):
+        reader = _READERS.get(path.suffix.lower())
+        found = _from_table(path, key, table) if reader is None else reader(path, key)
+        matrix = as_matrix(found, name="embeddings")
+    if table is not None and len(matrix) != len(table):
+        turned = " It may be transposed." if matrix.shape[1] == len(table) else ""
+        raise InputError(
+            f"{path} has {len(matrix):,} rows, and the table has {len(table):,}. "
+            f"Give one embedding for each row, in the same order.{turned}"
+        )
+    return matrix
+
+
+def select_columns(table: pd.DataFrame, patterns: Iterable[str]) -> list[str]:
+    """Return the columns that match names or patterns such as ``emb_*``, in any letter case."""
+    chosen: dict[str, None] = {}
+    for pattern in map(str.strip, patterns):
+        matches = re.compile(fnmatch.translate(pattern), re.IGNORECASE).match
+        found = [pattern] if pattern in table else [name for name in table if matches(str(name))]
+        if not found:
+            raise InputError(f"No column matches {pattern!r}. {suggest(pattern, table.columns)}")
+        chosen.update(dict.fromkeys(found))
+    return list(chosen)
+
+
+def matrix_of_columns(table: pd.DataFrame, names: list[str]) -> Floats:
+    """Return columns of numbers, or one column of lists, as a matrix."""
+    if len(names) == 1 and _holds_lists(table[names[0]]):
+        name = f"Column {names[0]!r}"
+        return as_matrix(
+            [_vector(cell, row, name) for row, cell in enumerate(table[names[0]])], name=name
+        )
+    for name in names:
+        column = table[name]
+        if column.dtype.kind not in "biuf" and column.notna().any():
+            filled = column.dropna().astype(str)
+            odd = filled[pd.to_numeric(filled, errors="coerce").isna()]
+            example = (odd if len(odd) else filled).iloc[0]
+            raise InputError(
+                f"Column {name!r} should hold numbers, but has the text {example[:40]!r}. "
+                "Correct it, or choose the numeric columns by a pattern such as emb_*."
+            )
+    return as_matrix(table[names].to_numpy(np.float32, na_value=np.nan), name="embeddings")
+
+
+def _holds_lists(column: pd.Series) -> bool:
+    first: Any = next(iter(column.dropna()), None)
+    return first.startswith("[") if isinstance(first, str) else np.ndim(first) > 0
+
+
+def _vector(cell: Any, row: int, name: str) -> Any:
+    if not isinstance(cell, str) and np.ndim(cell):
+        return cell
+    try:
+        return np.array(cell.strip("[]").replace(",", " ").split(), dtype=np.float32)
+    except (AttributeError, ValueError):
+        cut = " It was saved abbreviated; save the embeddings as NPY." if "..." in str(cell) else ""
+        raise InputError(
+            f"{name} has no list of numbers in row {row:,} (counting from 0).{cut}"
+        ) from None
+
+
+def _from_table(path: Path, key: str | None, beside: pd.DataFrame | None) -> Floats:
+    table = read_table(path)
+    if key is not None:
+        return matrix_of_columns(table, select_columns(table, key.split(",")))
+    lists = [name for name in table if _holds_lists(table[name])]
+    if len(lists) == 1:
+        return matrix_of_columns(table, lists)
+    names = [name for name in table if name != "Unnamed: 0"]  # The row numbers that pandas saves.
+    for name in names:
+        # A label among the embeddings would make any model look perfect.
+        if name.lower() in _NOT_FEATURES or (beside is not None and name in beside):
+            raise InputError(
+                f"Column {name!r} may not be part of the embeddings. "
+                f"Choose the columns by a pattern, as in {path}:emb_*"
+            )
+    return matrix_of_columns(table, names)
+
+
+def _choose(path: Path, key: str | None, shapes: Mapping[str, tuple[int, ...]]) -> str:
+    if key is not None:
+        if key not in shapes:
+            raise InputError(f"There is no array {key!r}. {suggest(key, shapes)}")
+        return key
+    matrices = [name for name, shape in shapes.items() if len(shape) > 1] or list(shapes)
+    found = [name for name in matrices if name.lower() in _USUAL_KEYS] or matrices
+    if not found:
+        raise InputError("It holds no arrays.")
+    if len(found) > 1:
+        raise InputError(
+            f"{path} holds several arrays. Name one, as in {path}:{found[0]}. {suggest('', found)}"
+        )
+    return found[0]
+
+
+def _from_npy(path: Path, key: str | None) -> Any:
+    if key is not None:
+        raise InputError(f"An NPY file holds one array, so {key!r} cannot be chosen.")
+    with path.open("rb") as file:
+        return _read_array(path, file)
+
+
+def _from_npz(path: Path, key: str | None) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        shapes = {}
+        for name in archive.namelist():
+            with reading(path, ValueError), archive.open(name) as file:
+                first = np.lib.format.read_magic(file) == (1, 0)
+                head = (
+                    np.lib.format.read_array_header_1_0
+                    if first
+                    else np.lib.format.read_array_header_2_0
+                )
+                shapes[name.removesuffix(".npy")] = head(file)[0]
+        with archive.open(f"{_choose(path, key, shapes)}.npy") as file:
+            return _read_array(path, file)
+
+
+def _read_array(path: Path, file: Any) -> Any:
+    with reading(path, ValueError):
+        try:
+            return np.lib.format.read_array(file, allow_pickle=False)
+        except ValueError as error:
+            if "pickle" not in str(error):
+                raise
+            raise InputError(
+                "It holds Python objects, which are never unpickled. Save one numeric array."
+            ) from None
+
+
+def _from_safetensors(path: Path, key: str | None) -> Any:
+    import safetensors
+
+    with reading(path, safetensors.SafetensorError), safetensors.safe_open(path, "np") as file:
+        parts = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
+        name = _choose(path, key, {name: part.get_shape() for name, part in parts.items()})
+        if parts[name].get_dtype().startswith("F8"):
+            raise InputError("8-bit floats are not read. Save the embeddings as float16 or wider.")
+        if parts[name].get_dtype() != "BF16":
+            return file.get_tensor(name)
+    # NumPy has no bfloat16, which is the upper half of a float32.
+    raw = dict(safetensors.deserialize(path.read_bytes()))[name]
+    bits = np.frombuffer(raw["data"], "<u2").astype(np.uint32) << 16
+    return bits.view(np.float32).reshape(raw["shape"])
+
+
+def _from_torch(path: Path, key: str | None) -> Any:
+    require("torch", extra="torch", purpose=f"Reading {path.name}")
+    import torch
+
+    with reading(path, RuntimeError, IndexError, KeyError):
+        try:
+            content = torch.load(path, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError:
+            raise InputError(
+                "It is damaged, or holds more than tensors, which is never unpickled. "
+                "Save a tensor, or a dictionary of tensors."
+            ) from None
+    if isinstance(content, list | tuple) and content and key is None:
+        shapes = {tuple(getattr(part, "shape", ()))[1:] for part in content}
+        if len(shapes) == 1:  # Rows, or batches as a loop collects them.
+            return torch.cat(list(content)) if shapes.pop() else content
+    if isinstance(content, list | tuple):
+        content = dict(enumerate(content))
+    if not isinstance(content, Mapping):
+        content = {"embeddings": content}
+    tensors = {str(name): part for name, part in content.items() if torch.is_tensor(part)}
+    return tensors[_choose(path, key, {name: part.shape for name, part in tensors.items()})]
+
+
+_READERS = {
+    ".npy": _from_npy,
+    ".npz": _from_npz,
+    ".safetensors": _from_safetensors,
+    ".pt": _from_torch,
+    ".pth": _from_torch,
+}
