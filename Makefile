@@ -23,6 +23,7 @@ format: .venv/.dev
 benchmark: .venv/.benchmark
 	$(BIN)/python benchmarks/trainer.py
 	$(BIN)/python benchmarks/command.py
+	$(BIN)/python benchmarks/moments.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "shortcutlab needs Python 3.11 or later: try make PYTHON=python3.11")'
