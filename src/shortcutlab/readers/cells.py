@@ -39,6 +39,10 @@ def tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return _blank(trimmed, pc.is_in(trimmed, pa.array(["", *_SPREADSHEET_ERRORS])))
 
 
+def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.equal(pc.utf8_trim(column, _SPACES), "")
+
+
 def decimal_mark(columns: Iterable[pa.ChunkedArray], *, delimiter: str) -> str | None:
     """Return the decimal mark, if some column or the delimiter leaves no doubt of it."""
     marks = set()
@@ -97,16 +101,19 @@ def whole_if_possible(column: pd.Series) -> pd.Series:
 
 
 def unify_spellings(column: pd.Series, *, name: str) -> pd.Series:
-    """Give a category its commonest spelling, where spellings differ in case or spaces only."""
+    """Give a category its commonest spelling, where spellings differ in case, spaces or a stop."""
     counts = column.value_counts()
     spellings = defaultdict(list)
     for text in sorted(counts.index.tolist()):
-        spellings[" ".join(unicodedata.normalize("NFC", text).split()).casefold()].append(text)
+        plain = " ".join(unicodedata.normalize("NFKC", text).split())
+        spellings[plain.casefold().removesuffix(".")].append(text)
     if word := next((spellings[gap][0] for gap in _GAP_WORDS if gap in spellings), None):
         _warn(f"{word!r} in column {name!r} counts as a value. If it means missing, empty it.")
     changes = {}
     for folded, texts in spellings.items():
-        if len(texts) > 1 and len(folded) == 1:  # Both may be classes, as in handwriting.
+        if (
+            len(texts) > 1 and len(folded) == 1 and folded.isalpha()
+        ):  # Both may be classes, as in handwriting.
             _warn(f"Column {name!r} has single letters in both cases, which count as different.")
         elif len(texts) > 1:
             usual = max(texts, key=counts.get)

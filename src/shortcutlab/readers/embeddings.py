@@ -54,15 +54,23 @@ def read_embeddings(source: str | Path, *, table: pd.DataFrame | None = None) ->
 
 
 def select_columns(table: pd.DataFrame, patterns: Iterable[str]) -> list[str]:
-    """Return the columns that match names or patterns such as ``emb_*``, in any letter case."""
+    """Return the columns that match names or patterns such as ``emb_*``, in any letter case.
+
+    A pattern's matches are sorted, emb_2 before emb_10, so that a head fitted on one file suits
+    another whose columns stand in another order.
+    """
     chosen: dict[str, None] = {}
     for pattern in map(str.strip, patterns):
         matches = re.compile(fnmatch.translate(pattern), re.IGNORECASE).match
         found = [pattern] if pattern in table else [name for name in table if matches(str(name))]
         if not found:
             raise InputError(f"No column matches {pattern!r}. {suggest(pattern, table.columns)}")
-        chosen.update(dict.fromkeys(found))
+        chosen.update(dict.fromkeys(sorted(found, key=_natural)))
     return list(chosen)
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(name).lower())
 
 
 def matrix_of_columns(table: pd.DataFrame, names: list[str]) -> Floats:
@@ -72,17 +80,22 @@ def matrix_of_columns(table: pd.DataFrame, names: list[str]) -> Floats:
         return as_matrix(
             [_vector(cell, row, name) for row, cell in enumerate(table[names[0]])], name=name
         )
-    for name in names:
+    matrix = np.empty((len(table), len(names)), np.float32)
+    for at, name in enumerate(names):
         column = table[name]
-        if column.dtype.kind not in "biuf" and column.notna().any():
-            filled = column.dropna().astype(str)
-            odd = filled[pd.to_numeric(filled, errors="coerce").isna()]
-            example = (odd if len(odd) else filled).iloc[0]
-            raise InputError(
-                f"Column {name!r} should hold numbers, but has the text {example[:40]!r}. "
-                "Correct it, or choose the numeric columns by a pattern such as emb_*."
-            )
-    return as_matrix(table[names].to_numpy(np.float32, na_value=np.nan), name="embeddings")
+        numbers = column if column.dtype.kind in "biuf" else _as_numbers(column, name)
+        matrix[:, at] = numbers.to_numpy(np.float32, na_value=np.nan)
+    return as_matrix(matrix, name="embeddings")
+
+
+def _as_numbers(column: pd.Series, name: str) -> pd.Series:
+    numbers = pd.to_numeric(column.astype(object), errors="coerce")
+    if len(odd := column[numbers.isna() & column.notna()]):
+        raise InputError(
+            f"Column {name!r} should hold numbers, but has {str(odd.iloc[0])[:40]!r}. "
+            "Correct it, or choose the numeric columns by a pattern such as emb_*."
+        )
+    return numbers
 
 
 def _holds_lists(column: pd.Series) -> bool:
@@ -117,7 +130,7 @@ def _from_table(path: Path, key: str | None, beside: pd.DataFrame | None) -> Flo
                 f"Column {name!r} may not be part of the embeddings. "
                 f"Choose the columns by a pattern, as in {path}:emb_*"
             )
-    return matrix_of_columns(table, names)
+    return matrix_of_columns(table, sorted(names, key=_natural))
 
 
 def _choose(path: Path, key: str | None, shapes: Mapping[str, tuple[int, ...]]) -> str:

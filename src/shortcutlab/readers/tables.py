@@ -95,13 +95,16 @@ def _first_bytes(path: Path) -> bytes:
 
 def _typed(grid: Grid, wanted: list[str], verbatim: list[str]) -> _Columns:
     names, columns = grid.names, [cells.tidy(column) for column in grid.columns]
-    empty = reduce(pc.and_, map(pc.is_null, columns))
+    empty = reduce(pc.and_, map(cells.is_blank, grid.columns))
     # Files that were joined end to end repeat their header.
     repeats = (pc.equal(c, n) for n, c in zip(names, columns, strict=True) if n and n != "0")
     header_again = reduce(pc.and_, repeats, pa.scalar(len(names) > 1 and not names[-1].isdigit()))
     keep = pc.invert(pc.or_(empty, pc.fill_null(header_again, False)))
     if not pc.all(keep).as_py():
         columns = [column.filter(keep) for column in columns]
+    if _ends_in_totals(columns):
+        warnings.warn("The last row holds totals, and is left out.", stacklevel=2)
+        columns = [column[:-1] for column in columns]
     mark = cells.decimal_mark(columns, delimiter=grid.delimiter)
     needed, as_written = set(map(fold, wanted)), set(map(fold, verbatim))
     return names, [
@@ -110,6 +113,21 @@ def _typed(grid: Grid, wanted: list[str], verbatim: list[str]) -> _Columns:
         else cells.convert(column, name=name, mark=mark, needed=fold(name) in needed)
         for name, column in zip(names, columns, strict=True)
     ]
+
+
+def _ends_in_totals(columns: list[pa.ChunkedArray]) -> bool:
+    """A row of totals has that word, then numbers only, and is unlike the rows above it."""
+    if len(columns[0]) < 2:
+        return False
+    last = [column[-1].as_py() for column in columns]
+    at = next(at for at, cell in enumerate(last) if cell is not None)
+    if last[at].lower().rstrip(":") not in ("total", "totals", "grand total", "sum"):
+        return False
+    if not all(cell is None or cells.is_number(cell) for cell in last[at + 1 :]):
+        return False
+    above = columns[at][:-1]
+    among_numbers = cells.is_number(above[0].as_py() or "")
+    return (among_numbers or None in last) and not pc.any(pc.equal(above, last[at])).as_py()
 
 
 def _read_parquet(path: Path) -> _Columns:
