@@ -1,9 +1,10 @@
 """The base of every table of settings, and plain-word messages for their faults."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
 from shortcutlab.errors import InputError, suggest
 
@@ -16,14 +17,19 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, table: Any) -> Any:
-        if isinstance(table, Mapping):
-            for key, value in table.items():
-                if key not in cls.model_fields:
-                    raise _KeyFault(key, f"is not a setting. {suggest(key, cls.model_fields)}")
-                # pydantic would read `steps = true` as one step.
-                if isinstance(value, bool) and "bool" not in str(cls.model_fields[key].annotation):
-                    raise _KeyFault(key, f"cannot be {str(value).lower()}.")
-        return table
+        if not isinstance(table, Mapping):
+            return table
+        cls.check_keys(table)
+        return given(table)
+
+    @classmethod
+    def check_keys(cls, table: Mapping[str, Any]) -> None:
+        for key, value in table.items():
+            if key not in cls.model_fields:
+                raise _KeyFault(key, f"is not a setting. {suggest(key, cls.model_fields)}")
+            # pydantic would read `steps = true` as one step.
+            if isinstance(value, bool) and "bool" not in str(cls.model_fields[key].annotation):
+                raise _KeyFault(key, f"cannot be {str(value).lower()}.")
 
     @classmethod
     def parse(cls, table: Any, *, within: str = "", context: Any = None) -> Self:
@@ -33,6 +39,11 @@ class Settings(BaseModel):
         except ValidationError as error:
             faults = dict.fromkeys(_describe(fault, within) for fault in error.errors())
             raise InputError("\n".join(faults)) from None
+
+
+def given(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keys that are set. None stands for a key that was left out."""
+    return {key: value for key, value in table.items() if value is not None}
 
 
 class _KeyFault(ValueError):
@@ -60,3 +71,12 @@ def _describe(fault: Mapping[str, Any], within: str) -> str:
 
 def _is_key(part: str | int) -> bool:
     return isinstance(part, str) and part.isidentifier() and part not in ("int", "str", "float")
+
+
+class Override(str):
+    """Text that was set from outside an experiment's file."""
+
+
+def folder_of(value: object, info: ValidationInfo) -> Path:
+    """Return what a path is relative to: the experiment's file, or for an override, the caller."""
+    return Path() if isinstance(value, Override) or info.context is None else Path(info.context)

@@ -119,6 +119,17 @@ def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
         raise InputError(f"Cannot read {path}: {error}.") from error
 
 
+def nest(**sections: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Join sets of named arrays into one, under names of the form ``section/name``."""
+    return {f"{name}/{key}": part[key] for name, part in sections.items() for key in part}
+
+
+def section(arrays: Mapping[str, NDArray[Any]], name: str) -> dict[str, NDArray[Any]]:
+    """Return one of the sets that `nest` joined."""
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+
+
 def write_parquet(path: Path, table: "pd.DataFrame") -> None:
     with atomic(path) as scratch:
         table.to_parquet(scratch, index=False)

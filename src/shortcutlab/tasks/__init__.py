@@ -1,1 +1,37 @@
-""""""
+"""Where examples come from. Every task also works alone, as arrays or as a PyTorch dataset."""
+
+from shortcutlab.readers.images import ImageSet, read_images
+from shortcutlab.tasks.base import Task
+from shortcutlab.tasks.boolean.functions import (
+    BooleanFunction,
+    majority,
+    parity,
+    polynomial_threshold,
+    random_polynomial,
+    random_table,
+    staircase,
+    truth_table,
+)
+from shortcutlab.tasks.boolean.task import BooleanTask
+from shortcutlab.tasks.examples import Examples
+from shortcutlab.tasks.images.planted import ColouredTask, DominoTask
+from shortcutlab.tasks.images.sources import ImageSource
+
+__all__ = [
+    "BooleanFunction",
+    "BooleanTask",
+    "ColouredTask",
+    "DominoTask",
+    "Examples",
+    "ImageSet",
+    "ImageSource",
+    "Task",
+    "majority",
+    "parity",
+    "polynomial_threshold",
+    "random_polynomial",
+    "random_table",
+    "read_images",
+    "staircase",
+    "truth_table",
+]

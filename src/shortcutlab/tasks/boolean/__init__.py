@@ -1,0 +1,1 @@
+"""Tasks whose core and spurious features are Boolean functions."""

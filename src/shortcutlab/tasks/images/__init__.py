@@ -1,0 +1,1 @@
+"""Tasks made by planting a spurious feature in labelled images."""
