@@ -1,1 +1,1 @@
-""""""
+"""Learners own weights and updates. Nothing outside this package knows the backend."""

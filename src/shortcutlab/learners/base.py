@@ -1,0 +1,73 @@
+"""What the loop and the probes may ask of a network, whatever runs it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shortcutlab.linear import Head
+from shortcutlab.metrics import Floats
+from shortcutlab.randomness import stream
+from shortcutlab.tasks.examples import Inputs
+from shortcutlab.tasks.feeds import Batch
+
+Arrays = Mapping[str, NDArray[Any]]
+
+LARGEST_LOGIT = 1e6  # Past this a run has diverged, even if its weights are still finite.
+
+
+class Outputs(NamedTuple):
+    logits: Floats  # (rows, classes)
+    embeddings: Floats  # (rows, units): the input of the head.
+
+
+class Network(Protocol):
+    """A classifier that can be looked at. Looking changes no weight, mode or random stream."""
+
+    def outputs(self, x: Inputs) -> Outputs:
+        """Return the logits and embeddings of each row."""
+
+    def head(self) -> Head:
+        """Return a copy of the last layer."""
+
+    def hidden_weights(self) -> list[Floats]:
+        """Return an MLP's hidden layers, each of shape (units, inputs); for other models, none."""
+
+
+class Learner(Network, Protocol):
+    """A network that owns its optimiser."""
+
+    backend: str
+    batch_size: int
+    stride: int
+    """How many steps to ask of `advance` at once: enough to be quick, few enough to interrupt."""
+
+    def advance(self, batch: Batch) -> int:
+        """Take a step on each ``batch_size`` rows. Return the steps taken, fewer if it diverged."""
+
+    def set_head(self, head: Head) -> None:
+        """Replace the last layer."""
+
+    def weights(self) -> Arrays:
+        """Return a copy of the weights, named as in a PyTorch state dict."""
+
+    def state(self) -> Arrays:
+        """Return a copy of all that `restore` needs for training to go on exactly."""
+
+    def restore(self, state: Arrays) -> None: ...
+
+
+def initial_mlp(inputs: int, classes: int, *, width: int, depth: int, seed: int) -> Arrays:
+    """Return an MLP's weights, uniform within ±1/√fan-in as PyTorch draws them.
+
+    Both learners start from these, so a seed means the same network for either.
+    """
+    rng = stream(seed, "weights")
+    names = [*(f"hidden.{layer}" for layer in range(depth)), "head"]
+    sizes = [inputs, *[width] * depth, classes]
+    weights = {}
+    for name, fan_in, fan_out in zip(names, sizes, sizes[1:], strict=False):
+        for part, shape in (("weight", (fan_out, fan_in)), ("bias", (fan_out,))):
+            weights[f"{name}.{part}"] = (rng.uniform(-1, 1, shape) / fan_in**0.5).astype(np.float32)
+    return weights

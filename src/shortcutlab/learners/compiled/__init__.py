@@ -1,0 +1,1 @@
+"""The compiled learner: one hidden layer on Boolean inputs."""

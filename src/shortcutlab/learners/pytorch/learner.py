@@ -1,0 +1,124 @@
+"""Train any PyTorch module."""
+
+from collections import defaultdict
+
+import numpy as np
+import torch
+from torch import nn
+
+from shortcutlab.errors import InputError
+from shortcutlab.learners.base import LARGEST_LOGIT, Arrays
+from shortcutlab.learners.pytorch.generators import borrowed, seeded_states
+from shortcutlab.learners.pytorch.network import TorchNetwork, to_array
+from shortcutlab.learners.settings import TrainingSettings
+from shortcutlab.randomness import child_seed
+from shortcutlab.storage import nest, section
+from shortcutlab.tasks import Task
+from shortcutlab.tasks.feeds import Batch
+
+_MOST_WORK_A_CALL = 2**24  # Rows × weights.
+_MOST_STEPS_A_CALL = 100
+
+
+class TorchLearner(TorchNetwork):
+    backend = "torch"
+
+    def __init__(
+        self,
+        module: nn.Module,
+        training: TrainingSettings,
+        task: Task,
+        *,
+        seed: int,
+        head: str | None = None,
+    ) -> None:
+        device = _available(training.device)
+        super().__init__(module.to(device).train(), head=head)
+        self._generators = seeded_states(child_seed(seed, "dropout"), device)
+        self._check_fit(task)
+        self._optimizer = _optimizer(module, training)
+        self.batch_size = training.batch_size
+        work = self.batch_size * sum(parameter.numel() for parameter in module.parameters())
+        self.stride = int(np.clip(_MOST_WORK_A_CALL // work, 1, _MOST_STEPS_A_CALL))
+
+    def advance(self, batch: Batch) -> int:
+        x, size = self.to_tensor(batch.x), self.batch_size
+        y = torch.tensor(batch.y, dtype=torch.int64, device=x.device)
+        weight = None if batch.weight is None else torch.tensor(batch.weight, device=x.device)
+        with borrowed(x.device, self._generators), torch.enable_grad():
+            for step in range(len(y) // size):
+                rows = slice(step * size, (step + 1) * size)
+                logits = self.logits(x[rows])
+                if not logits.detach().abs().max() <= LARGEST_LOGIT:
+                    return step
+                losses = nn.functional.cross_entropy(logits, y[rows], reduction="none")
+                self._optimizer.zero_grad()
+                (losses if weight is None else losses * weight[rows]).mean().backward()
+                self._optimizer.step()
+        return len(y) // size
+
+    def weights(self) -> Arrays:
+        entries = self.module.state_dict().items()
+        return {name: to_array(value) for name, value in entries if torch.is_tensor(value)}
+
+    def state(self) -> Arrays:
+        optimizer = {
+            f"{index}/{name}": to_array(value)
+            for index, entries in self._optimizer.state_dict()["state"].items()
+            for name, value in entries.items()
+            if value is not None
+        }
+        generators = {str(index): to_array(state) for index, state in enumerate(self._generators)}
+        return nest(weights=self.weights(), optimizer=optimizer, generators=generators)
+
+    def restore(self, state: Arrays) -> None:
+        def tensors(name: str) -> dict[str, torch.Tensor]:
+            return {key: torch.tensor(array) for key, array in section(state, name).items()}
+
+        self.module.load_state_dict(self.module.state_dict() | tensors("weights"))
+        slots: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+        for key, value in tensors("optimizer").items():
+            index, name = key.split("/")
+            slots[int(index)][name] = value
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": dict(slots)})
+        self._generators = list(tensors("generators").values())
+
+    def _check_fit(self, task: Task) -> None:
+        """Try the model on two rows, which also finds its head and sizes any lazy layer."""
+        x = self.to_tensor(task.evaluation.x[:2])
+        try:
+            with self.looking(), borrowed(x.device, self._generators):
+                logits = self.read(x).logits
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"The model cannot take a batch of shape {tuple(x.shape)}: "
+                f"{type(error).__name__}: {error}"
+            ) from error
+        if logits.shape != (2, len(task.class_names)):
+            raise InputError(
+                f"The task has {len(task.class_names)} classes, but for 2 rows the model gives "
+                f"logits of shape {logits.shape}."
+            )
+
+
+def _available(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
+        raise InputError(f"training.device {name!r} cannot be used: {cause}.") from error
+    return device
+
+
+def _optimizer(module: nn.Module, training: TrainingSettings) -> torch.optim.Optimizer:
+    parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    if not parameters:
+        raise InputError("The model has no weights to train: none has requires_grad set.")
+    rate, momentum, decay = training.learning_rate, training.momentum, training.weight_decay
+    if training.optimizer == "sgd":
+        return torch.optim.SGD(parameters, rate, momentum=momentum, weight_decay=decay)
+    adam = torch.optim.Adam if training.optimizer == "adam" else torch.optim.AdamW
+    return adam(parameters, rate, betas=(momentum, 0.999), weight_decay=decay)

@@ -1,0 +1,159 @@
+"""Read logits, embeddings and the head from any PyTorch module, leaving it as it was."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from shortcutlab.errors import InputError, suggest
+from shortcutlab.learners.base import Outputs
+from shortcutlab.learners.pytorch.generators import CPU, borrowed
+from shortcutlab.learners.pytorch.models import MLP
+from shortcutlab.linear import Head
+from shortcutlab.metrics import Floats
+from shortcutlab.tasks.examples import Inputs, decode
+
+_ENTRIES_A_BATCH = 2**20
+_FEWEST_ROWS, _MOST_ROWS = 16, 4096
+_ROWS_OF_TOKENS = 32
+
+
+class TorchNetwork:
+    """A view of ``module``, whose embeddings are the input of its head.
+
+    The head is the submodule named ``head``, or else the last linear or convolutional layer that
+    a forward pass calls. A model with one logit z is read as the two logits (0, z).
+    """
+
+    def __init__(self, module: nn.Module, *, head: str | None = None) -> None:
+        self.module = module
+        self.head_name = head
+        names = [name for name, _ in module.named_modules()]
+        if head is not None and head not in names:
+            raise InputError(f"The model has no submodule {head!r}. {suggest(head, names[1:])}")
+
+    @property
+    def device(self) -> torch.device:
+        return next((parameter.device for parameter in self.module.parameters()), CPU)
+
+    def outputs(self, x: Inputs) -> Outputs:
+        size = int(np.clip(_ENTRIES_A_BATCH // np.prod(x.shape[1:]), _FEWEST_ROWS, _MOST_ROWS))
+        if (
+            decode(x[:1]).dtype == np.int64
+        ):  # A row of tokens is small, but its activations are not.
+            size = _ROWS_OF_TOKENS
+        with self.looking():
+            batches = [
+                self.read(self.to_tensor(x[start : start + size]))
+                for start in range(0, len(x), size)
+            ]
+        return Outputs(*(np.concatenate(parts) for parts in zip(*batches, strict=True)))
+
+    def head(self) -> Head:
+        layer = self._linear_head()
+        weight = to_array(layer.weight)
+        bias = np.zeros(len(weight), weight.dtype) if layer.bias is None else to_array(layer.bias)
+        if len(weight) == 1:
+            return Head(np.vstack([0 * weight, weight]), np.hstack([0 * bias, bias]))
+        return Head(weight, bias)
+
+    def set_head(self, head: Head) -> None:
+        layer = self._linear_head()
+        weight, bias = head.weight, head.bias
+        if layer.out_features == 1:
+            weight, bias = weight[1:] - weight[:1], bias[1:] - bias[:1]
+        if layer.bias is None:
+            layer.bias = nn.Parameter(layer.weight.new_zeros(layer.out_features))
+        with torch.no_grad():
+            layer.weight.copy_(torch.tensor(weight))
+            layer.bias.copy_(torch.tensor(bias))
+
+    def hidden_weights(self) -> list[Floats]:
+        if isinstance(self.module, MLP):
+            layers = list(self.module.hidden)
+        elif isinstance(self.module, nn.Sequential):
+            layers = [layer for layer in self.module if list(layer.parameters())][:-1]
+        else:
+            return []
+        linear = [layer for layer in layers if isinstance(layer, nn.Linear)]
+        return [to_array(layer.weight) for layer in linear] if linear == layers else []
+
+    @contextmanager
+    def looking(self) -> Iterator[None]:
+        """Evaluate without gradients, and then put every mode and random stream back."""
+        modes = [(part, part.training) for part in self.module.modules()]
+        try:
+            with torch.no_grad(), borrowed(self.device):
+                self.module.eval()
+                yield
+        finally:
+            for part, training in modes:
+                part.training = training
+
+    def read(self, x: Any) -> Outputs:
+        """Return the outputs of one batch that is ready for the module. Call it while `looking`."""
+        calls: list[tuple[str, torch.Tensor]] = []
+        with ExitStack() as hooks:
+            for name, layer in self._head_candidates():
+
+                def note(_: nn.Module, args: Any, kwargs: Any, name: str = name) -> None:
+                    calls[:] = [(name, [*args, *kwargs.values()][0])]
+
+                hooks.enter_context(layer.register_forward_pre_hook(note, with_kwargs=True))
+            logits = self.logits(x)
+        if not calls:
+            raise InputError(
+                "Found no last layer in the model's forward pass. Name it with `head`."
+                if self.head_name is None
+                else f"The model's forward pass never calls its head, {self.head_name!r}."
+            )
+        self.head_name, embeddings = calls[0]
+        return Outputs(to_array(logits), to_array(embeddings).reshape(len(logits), -1))
+
+    def logits(self, x: Any) -> torch.Tensor:
+        """Run the module, and return logits of shape (rows, classes) whatever form it gives."""
+        output = self.module(**x) if isinstance(x, Mapping) else self.module(x)
+        if isinstance(output, Mapping):
+            output = output.get("logits", output)
+        output = getattr(
+            output, "logits", output[0] if isinstance(output, tuple | list) else output
+        )
+        if not isinstance(output, torch.Tensor):
+            raise InputError(f"The model must return logits, not a {type(output).__name__}.")
+        logits = output.flatten(1) if output.ndim > 1 else output.reshape(-1, 1)
+        return nn.functional.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits
+
+    def to_tensor(self, x: Inputs) -> torch.Tensor:
+        """Return inputs on the module's device, with floats in its precision."""
+        tensor = torch.from_numpy(np.require(decode(x), requirements="W"))
+        like = next(self.module.parameters(), tensor)
+        floats = tensor.is_floating_point() and like.is_floating_point()
+        return tensor.to(like.device, like.dtype if floats else tensor.dtype)
+
+    def _head_candidates(self) -> list[tuple[str, nn.Module]]:
+        if self.head_name is not None:
+            return [(self.head_name, self.module.get_submodule(self.head_name))]
+        kinds = nn.Linear, nn.Conv1d, nn.Conv2d
+        return [
+            (name, part) for name, part in self.module.named_modules() if isinstance(part, kinds)
+        ]
+
+    def _linear_head(self) -> nn.Linear:
+        # Before any forward pass, the layer that was defined last is the best guess.
+        name, layer = (self._head_candidates() or [("", self.module)])[-1]
+        if not isinstance(layer, nn.Linear):
+            raise InputError(
+                f"The model's head, {name!r}, is a {type(layer).__name__}, and this needs an "
+                "nn.Linear. Name one with `head`."
+            )
+        return layer
+
+
+def to_array(tensor: torch.Tensor) -> NDArray[Any]:
+    """Return a copy as a NumPy array, which has no use for half precision."""
+    half = tensor.dtype in (torch.float16, torch.bfloat16)
+    return tensor.detach().to(CPU, torch.float32 if half else tensor.dtype, copy=True).numpy()

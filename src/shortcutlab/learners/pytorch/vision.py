@@ -1,0 +1,167 @@
+"""LeNet, ResNet-18 and a small vision transformer, for images of any size in [0, 1]."""
+
+import math
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from shortcutlab.errors import InputError, require
+
+RESNET18_WEIGHTS = "timm/resnet18.a1_in1k"
+_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_SMALL_SIDE = 64  # Up to here, ImageNet's stem would throw most of the image away.
+_PATCHES_A_SIDE = 8
+
+
+class LeNet(nn.Module):
+    """Two 5 × 5 convolutions with pooling, then layers of 120 and 84 ReLUs (LeCun et al., 1998).
+
+    The convolutions have ``width`` channels and 8/3 as many: 6 and 16 in the original.
+    """
+
+    def __init__(self, input_shape: tuple[int, ...], classes: int, width: int) -> None:
+        super().__init__()
+        channels, *sides = _image_shape("lenet", input_shape)
+        trim = 4 if min(sides) >= 28 else 0  # Smaller images are padded, or nothing would be left.
+        layers: list[nn.Module] = []
+        for wider in (width, width * 8 // 3):
+            convolution = nn.Conv2d(channels, wider, 5, padding=2 - trim // 2)
+            layers += [convolution, nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]
+            channels, sides = wider, [math.ceil((side - trim) / 2) for side in sides]
+        self.body = nn.Sequential(
+            *layers,
+            nn.Flatten(),
+            nn.Linear(channels * math.prod(sides), 120),
+            nn.ReLU(),
+            nn.Linear(120, 84),
+            nn.ReLU(),
+        )
+        self.head = nn.Linear(84, classes)
+        for layer in self.body:
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                # PyTorch's default fades through five layers, and nothing is learned for long.
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = (2 * x - 1).contiguous(memory_format=torch.channels_last)
+        logits: torch.Tensor = self.head(self.body(x))
+        return logits
+
+
+class _Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        stride = outputs // inputs
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
+        self.bn1 = nn.BatchNorm2d(outputs)
+        self.conv2 = nn.Conv2d(outputs, outputs, 3, padding=1, bias=False)
+        self.bn2 = nn.BatchNorm2d(outputs)
+        self.downsample = nn.Sequential()
+        if stride > 1:
+            self.downsample.append(nn.Conv2d(inputs, outputs, 1, stride, bias=False))
+            self.downsample.append(nn.BatchNorm2d(outputs))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        total: torch.Tensor = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu()))
+        total += self.downsample(x)
+        return total.relu()
+
+
+class ResNet18(nn.Module):
+    """The 18-layer residual network of He et al. (2016), with torchvision's names for its weights.
+
+    From random weights, images of up to 64 pixels a side get a 3 × 3 stem and no first pooling.
+    ``pretrained`` is ``True`` for ImageNet weights from the Hugging Face hub, or a file of weights.
+    The head is always new.
+    """
+
+    def __init__(self, input_shape: tuple[int, ...], classes: int, pretrained: bool | str) -> None:
+        super().__init__()
+        _, *sides = _image_shape("resnet18", input_shape)
+        small = not pretrained and max(sides) <= _SMALL_SIDE
+        kernel, stride = (3, 1) if small else (7, 2)
+        self.conv1 = nn.Conv2d(3, 64, kernel, stride, padding=kernel // 2, bias=False)
+        self.bn1 = nn.BatchNorm2d(64)
+        self.pool = nn.Identity() if small else nn.MaxPool2d(3, 2, padding=1)
+        self.layer1, self.layer2, self.layer3, self.layer4 = (
+            nn.Sequential(_Block(max(width // 2, 64), width), _Block(width, width))
+            for width in (64, 128, 256, 512)
+        )
+        self.fc = nn.Linear(512, classes)
+        if pretrained:
+            self._load(_download() if pretrained is True else Path(pretrained))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        mean, deviation = x.new_tensor([_IMAGENET_MEAN, _IMAGENET_DEVIATION])[..., None, None]
+        x = (x - mean) / deviation  # This also spreads a grey image over three channels.
+        x = self.pool(self.bn1(self.conv1(x.contiguous(memory_format=torch.channels_last))).relu())
+        x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
+        logits: torch.Tensor = self.fc(x.mean(dim=(2, 3)))
+        return logits
+
+    def _load(self, path: Path) -> None:
+        from safetensors.torch import load_file
+
+        try:
+            if path.suffix == ".safetensors":
+                weights = load_file(path)
+            else:
+                weights = torch.load(path, map_location="cpu", weights_only=True)
+            self.load_state_dict({**weights, **self.fc.state_dict(prefix="fc.")})
+        except Exception as error:
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(
+                f"Cannot take ResNet-18 weights from {path}: {cause}. "
+                "model.pretrained needs a state dict with torchvision's or timm's names."
+            ) from error
+
+
+class ViT(nn.Module):
+    """A vision transformer on at most 8 × 8 patches: ``depth`` layers, ``width`` units a token."""
+
+    def __init__(self, input_shape: tuple[int, ...], classes: int, width: int, depth: int) -> None:
+        super().__init__()
+        channels, *sides = _image_shape("vit", input_shape)
+        patch = max(math.ceil(max(sides) / _PATCHES_A_SIDE), 2)
+        self.pad = nn.ZeroPad2d((0, -sides[1] % patch, 0, -sides[0] % patch))
+        self.embed = nn.Conv2d(channels, width, patch, stride=patch)
+        tokens = math.prod(math.ceil(side / patch) for side in sides)
+        self.position = nn.Parameter(0.2 * torch.randn(tokens, width))
+        heads = math.gcd(width, 8 if width >= 256 else 4)
+        layers = [_attention_layer(width, heads) for _ in range(depth)]
+        self.body = nn.Sequential(*layers, nn.LayerNorm(width))
+        self.head = nn.Linear(width, classes)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        tokens = self.embed(self.pad(2 * x - 1)).flatten(2).transpose(1, 2) + self.position
+        logits: torch.Tensor = self.head(self.body(tokens).mean(dim=1))
+        return logits
+
+
+def _attention_layer(width: int, heads: int) -> nn.Module:
+    return nn.TransformerEncoderLayer(
+        width, heads, 2 * width, dropout=0, activation="gelu", batch_first=True, norm_first=True
+    )
+
+
+def _image_shape(kind: str, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+    if len(input_shape) != 3:
+        raise InputError(
+            f"A {kind} needs images, but this task's inputs have shape {input_shape}. "
+            "Set model.kind to 'mlp'."
+        )
+    return input_shape
+
+
+def _download() -> Path:
+    require("huggingface_hub", extra="pretrained", purpose="Downloading ResNet-18's weights")
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(RESNET18_WEIGHTS, "model.safetensors"))
+    except Exception as error:
+        raise InputError(
+            f"Cannot download {RESNET18_WEIGHTS} ({type(error).__name__}). Check the connection, "
+            "or set model.pretrained to a file of ResNet-18 weights."
+        ) from error

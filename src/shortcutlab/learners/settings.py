@@ -1,0 +1,97 @@
+"""The ``[model]`` and ``[training]`` tables of an experiment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from shortcutlab import plugins
+from shortcutlab.errors import suggest
+from shortcutlab.settings import Settings, folder_of, given
+
+OBJECT = "object"  # The kind recorded for a task or model that was passed in from Python.
+
+
+@dataclass(frozen=True)
+class ModelKind:
+    """A built-in model: the ``module:factory`` that makes it, and its settings with defaults."""
+
+    factory: str
+    defaults: Mapping[str, Any]
+
+
+MODEL_KINDS = {
+    "mlp": ModelKind("shortcutlab.learners.pytorch.models:MLP", {"width": 100, "depth": 1}),
+    "cnn": ModelKind("shortcutlab.learners.pytorch.models:CNN", {"width": 64, "depth": 4}),
+    "pretrained": ModelKind(
+        "shortcutlab.learners.pretrained:PretrainedClassifier",
+        {"name": None, "size": None, "max_tokens": None},
+    ),
+}
+
+
+class ModelSettings(Settings):
+    kind: str = "mlp"
+    width: int | None = Field(None, ge=1, le=100_000)
+    depth: int | None = Field(None, ge=1, le=1000)
+    name: str | None = None
+    size: int | None = Field(None, ge=1, le=4096)
+    max_tokens: int | None = Field(None, ge=8)
+    head: str | None = None
+    options: dict[str, Any] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_defaults(cls, table: Any) -> Any:
+        if isinstance(table, Mapping) and (kind := MODEL_KINDS.get(str(table.get("kind", "mlp")))):
+            return {**kind.defaults, **given(table)}
+        return table
+
+    @field_validator("kind")
+    @classmethod
+    def _known_kind(cls, kind: str) -> str:
+        if ":" not in kind and kind not in (*MODEL_KINDS, OBJECT):
+            choices = suggest(kind, [*MODEL_KINDS, "module:factory"])
+            raise ValueError(f"there is no model called {kind!r}. {choices}")
+        return kind
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _anchor(cls, kind: Any, info: ValidationInfo) -> Any:
+        is_factory = isinstance(kind, str) and ":" in kind
+        return plugins.anchor(kind, folder_of(kind, info)) if is_factory else kind
+
+    @field_validator("name", mode="before")
+    @classmethod
+    def _folder_or_hub_name(cls, name: Any, info: ValidationInfo) -> Any:
+        is_folder = isinstance(name, str) and (folder_of(name, info) / name).is_dir()
+        return str((folder_of(name, info) / name).resolve()) if is_folder else name
+
+    @model_validator(mode="after")
+    def _nothing_idle(self) -> Self:
+        if self.kind in MODEL_KINDS:
+            used = set(MODEL_KINDS[self.kind].defaults)
+        else:
+            used = {"head"} if self.kind == OBJECT else {"head", "options"}
+        for key in self.model_dump(exclude_none=True).keys() - used - {"kind"}:
+            raise ValueError(f"{key} has no effect on a model of kind {self.kind!r}. Remove it.")
+        return self
+
+
+class TrainingSettings(Settings):
+    steps: int = Field(ge=1, le=10**12)
+    batch_size: int = Field(64, ge=1, le=2**24)
+    optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
+    learning_rate: float = Field(0.05, gt=0, le=1e30)
+    momentum: float = Field(0.5, ge=0, lt=1)
+    weight_decay: float = Field(0, ge=0, le=1e30)
+    backend: Literal["auto", "compiled", "torch"] = "auto"
+    device: str = "cpu"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_for_adam(cls, table: Any) -> Any:
+        if isinstance(table, Mapping) and table.get("optimizer") in ("adam", "adamw"):
+            return {"learning_rate": 1e-3, "momentum": 0.9, **given(table)}
+        return table
