@@ -8,10 +8,15 @@ from typing import Annotated
 import typer
 
 from shortcutlab._version import __version__
+from shortcutlab.cli import embed, run
 from shortcutlab.cli.output import note
 from shortcutlab.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(run.run)
+app.command()(embed.embed)
+app.command()(run.presets)
+app.command()(run.report)
 
 
 def _print_version(asked: bool) -> None:

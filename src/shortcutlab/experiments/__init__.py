@@ -1,1 +1,1 @@
-""""""
+"""Specifications, presets, and the runs that come of them."""

@@ -1,1 +1,7 @@
-""""""
+"""Probes map a network to named numbers, and change no weight, mode or random stream."""
+
+from shortcutlab.learners.base import Network, Outputs
+from shortcutlab.probes.base import Probe
+from shortcutlab.probes.fourier import FourierProbe
+
+__all__ = ["FourierProbe", "Network", "Outputs", "Probe"]

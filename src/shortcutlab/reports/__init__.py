@@ -1,1 +1,1 @@
-""""""
+"""Figures, pages and summaries, made from stored results alone."""

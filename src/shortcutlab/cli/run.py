@@ -1,0 +1,87 @@
+"""The commands ``run``, ``presets`` and ``report``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shortcutlab.cli.options import AsJson, Out, Overrides, Overwrite, Quiet
+from shortcutlab.cli.output import print_json, print_sentences
+
+
+def run(
+    experiment: Annotated[
+        str, typer.Argument(metavar="EXPERIMENT", help="A preset, such as parity, or a TOML file.")
+    ],
+    overrides: Overrides = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+    quiet: Quiet = False,
+) -> None:
+    """Train a network, and watch it learn the spurious and the core feature.
+
+    The same command resumes a run that was stopped. A run that diverges exits with 1.
+    """
+    from shortcutlab.api.running import default_directory, run_in_folder
+    from shortcutlab.experiments.loading import parse_overrides, read_draft
+    from shortcutlab.experiments.runner import Runner
+
+    runner = Runner(read_draft(experiment).changed(parse_overrides(overrides or [])).check())
+    directory = out or default_directory(runner.experiment.name, runner.fingerprint)
+    result = run_in_folder(runner, directory.expanduser(), overwrite=overwrite, shown=not quiet)
+
+    from shortcutlab.reports.pages import REPORT
+    from shortcutlab.reports.summary import summarise
+
+    if as_json:
+        learned = [key for key in result.final if key.endswith("_correlation") or "decoded" in key]
+        print_json({
+            "status": result.status,
+            "backend": result.backend,
+            "directory": directory.resolve(),
+            "report": directory.resolve() / REPORT,
+            "steps": result.steps,
+            "summary": summarise(result),
+            "threshold": result.threshold,
+            "first_step": {metric: result.first_step(metric) for metric in learned},
+            "final": result.final,
+            "groups": result.groups.to_dict("records"),
+            "history": result.history.to_dict("records"),
+        })  # fmt: skip
+    else:
+        work = f"{result.steps:,} steps in {result.seconds:.1f} s, {result.backend} backend"
+        print_sentences([f"{result.name}: {result.task['description']}.", f"{work}."])
+        print()
+        print_sentences(summarise(result))
+        print(f"\nReport: {directory / REPORT}")
+    if result.status == "diverged":
+        raise typer.Exit(1)
+
+
+def presets(
+    name: Annotated[str | None, typer.Argument(help="Print this one, to save and edit.")] = None,
+) -> None:
+    """List the ready experiments, or print one as TOML."""
+    from shortcutlab.experiments.presets import preset_description, preset_names, preset_text
+
+    if name is not None:
+        print(preset_text(name), end="")
+        return
+    width = max(map(len, preset_names()))
+    for preset in preset_names():
+        print(f"{preset:{width}}  {preset_description(preset)}")
+
+
+def report(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")],
+    as_json: AsJson = False,
+) -> None:
+    """Draw the report and figures of stored results again."""
+    from shortcutlab.reports import kinds
+
+    path = kinds.report(directory)
+    if as_json:
+        print_json({"path": path.resolve()})
+    else:
+        print(f"Report: {path}")

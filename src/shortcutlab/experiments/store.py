@@ -1,0 +1,102 @@
+"""The run folder. Each file is written atomically, and ``run.json`` last."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from shortcutlab import storage
+from shortcutlab.errors import InputError
+from shortcutlab.experiments.results import Run
+from shortcutlab.learners.base import Arrays
+
+FORMAT_VERSION = 1
+DOCUMENT, HISTORY, HISTORY_CSV = "run.json", "history.parquet", "history.csv"
+CHECKPOINT = "checkpoint.npz"
+
+_ARRAY_FILES = {"traces": "traces.npz", "task_arrays": "task.npz", "weights": "weights.npz"}
+_FIELDS = (
+    *("name", "status", "backend", "steps", "seconds", "fingerprint"),
+    *("specification", "task", "versions"),
+)
+_RESULT_FILES = (HISTORY, HISTORY_CSV, *_ARRAY_FILES.values())
+FILES = (DOCUMENT, *_RESULT_FILES, CHECKPOINT, "report.html", "figures")
+
+
+def save_run(run: Run, directory: Path) -> None:
+    if len(run.history):
+        storage.write_parquet(directory / HISTORY, run.history)
+        storage.write_csv(directory / HISTORY_CSV, run.history)
+    for field, name in _ARRAY_FILES.items():
+        if arrays := getattr(run, field):
+            storage.write_arrays(directory / name, arrays)
+    body = {field: getattr(run, field) for field in _FIELDS}
+    body["files"] = [name for name in _RESULT_FILES if (directory / name).exists()]
+    storage.write_document(directory / DOCUMENT, body, kind="run", version=FORMAT_VERSION)
+    run.directory = directory
+
+
+def load_run(directory: str | os.PathLike[str]) -> Run:
+    """Read a run folder, written by this release or any earlier one."""
+    directory = Path(directory).expanduser()
+    if not (directory / DOCUMENT).is_file():
+        raise InputError(f"{directory} is not a run folder: it has no {DOCUMENT}.")
+    document = storage.read_document(directory / DOCUMENT, kind="run", version=FORMAT_VERSION)
+    if missing := [field for field in (*_FIELDS, "files") if field not in document]:
+        raise InputError(f"{directory / DOCUMENT} is damaged: it has no {missing[0]!r}.")
+    run = Run(**{field: document[field] for field in _FIELDS}, directory=directory)
+    for field, name in _ARRAY_FILES.items():
+        if name in document["files"]:
+            setattr(run, field, storage.read_arrays(directory / name))
+    if HISTORY in document["files"]:
+        try:
+            run.history = pd.read_parquet(directory / HISTORY)
+        except (OSError, ValueError) as error:
+            raise InputError(f"{directory / HISTORY} is missing or damaged.") from error
+    return run
+
+
+@contextmanager
+def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Run | None]:
+    """Hold a folder for one run, and yield what it already has of that run, if anything."""
+    ours = (directory / DOCUMENT).is_file()
+    storage.check_writable(directory, FILES, overwrite=overwrite or ours)
+    directory.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(directory / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another process is writing to {directory}.") from None
+    try:
+        for scratch in directory.glob(f".*{storage.PARTIAL_SUFFIX}"):  # Left by a kill.
+            scratch.unlink()
+        if overwrite:
+            for name in (DOCUMENT, *_RESULT_FILES, CHECKPOINT):
+                (directory / name).unlink(missing_ok=True)
+        earlier = load_run(directory) if (directory / DOCUMENT).is_file() else None
+        if earlier is not None and earlier.fingerprint != fingerprint:
+            raise InputError(
+                f"{directory} holds a run with other settings, data or code. Choose another "
+                "folder, or replace it with --overwrite (overwrite=True in Python)."
+            )
+        yield earlier
+    finally:
+        lock.release()
+
+
+def save_checkpoint(directory: Path, state: Arrays, *, seconds: float) -> None:
+    head = {"format_version": np.array(FORMAT_VERSION), "seconds": np.array(seconds)}
+    storage.write_arrays(directory / CHECKPOINT, {**head, **state})
+
+
+def load_checkpoint(directory: Path) -> Arrays | None:
+    if not (directory / CHECKPOINT).is_file():
+        return None
+    try:
+        return storage.read_arrays(directory / CHECKPOINT)
+    except InputError as error:
+        raise InputError(f"{error} Delete it to start the run again.") from error

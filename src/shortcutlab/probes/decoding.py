@@ -1,0 +1,38 @@
+"""What the network holds: how well a new last layer can read each feature from its embeddings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shortcutlab.learners.base import Network
+from shortcutlab.linear import fit_decoder
+from shortcutlab.metrics import Codes, correlation
+from shortcutlab.probes.base import Reading
+from shortcutlab.tasks import Examples
+
+
+@dataclass(frozen=True, eq=False)
+class DecodingProbe:
+    """Decoded correlations, by the protocol of Qiu et al., appendix C.1.
+
+    Logistic regression is fitted on the group-balanced rows ``fit`` and scored on the rows
+    ``score``: for the label, and for the attribute if it varies.
+    """
+
+    examples: Examples
+    fit: Codes
+    score: Codes
+
+    def __post_init__(self) -> None:
+        import sklearn.linear_model  # noqa: F401 - Load its BLAS before threads are limited.
+
+    def __call__(self, network: Network) -> Reading:
+        embeddings = network.outputs(self.examples.x).embeddings
+        fit, score = embeddings[self.fit], embeddings[self.score]
+        targets = {"decoded_core": self.examples.y, "decoded_spurious": self.examples.attribute}
+        reading = {}
+        for name, target in targets.items():
+            if len(np.unique(target[self.fit])) > 1:
+                predictions = fit_decoder(fit, target[self.fit]).predict(score)
+                reading[name] = correlation(float((predictions == target[self.score]).mean()))
+        return reading

@@ -1,0 +1,112 @@
+"""The ``[probes]`` table of an experiment: which probes run, and at which steps."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from shortcutlab.errors import InputError, check_count
+from shortcutlab.learners.base import Network
+from shortcutlab.probes.accuracy import AccuracyProbe, FitProbe
+from shortcutlab.probes.base import Probe
+from shortcutlab.probes.decoding import DecodingProbe
+from shortcutlab.probes.fourier import FourierProbe
+from shortcutlab.probes.neurons import ResponseProbe, WeightProbe
+from shortcutlab.randomness import stream
+from shortcutlab.settings import Settings, given
+from shortcutlab.tasks import BooleanTask, Task
+
+MOST_PROBE_STEPS = 10_000
+_FIT_ROWS = 1000
+_MOST_STORED_WEIGHTS = 5_000_000
+
+
+class ProbeSettings(Settings):
+    count: int | None = Field(None, ge=1, le=MOST_PROBE_STEPS)
+    spacing: Literal["log", "even"] | None = None
+    every: int | None = Field(None, ge=1)
+    threshold: float = Field(0.95, gt=0, le=1)
+    include: list[Literal["decoding", "fourier", "neurons"]] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_schedule(cls, table: Any) -> Any:
+        if isinstance(table, Mapping) and table.get("every") is None:
+            return {"count": 50, "spacing": "log", **given(table)}
+        return table
+
+    @model_validator(mode="after")
+    def _one_schedule(self) -> Self:
+        if self.every is not None and (self.count or self.spacing):
+            raise ValueError("count and spacing have no effect beside every. Remove one side.")
+        return self
+
+    def schedule(self, steps: int) -> list[int]:
+        """Return the steps at which to probe, always with 0 and the last.
+
+        >>> ProbeSettings(count=4).schedule(1000)
+        [0, 1, 10, 100, 1000]
+        """
+        if self.every is not None:
+            asked = -(-steps // self.every)
+            check_count("training.steps / probes.every", asked, most=MOST_PROBE_STEPS)
+            return [*range(0, steps, self.every), steps]
+        count = min(self.count or 1, steps)
+        if self.spacing == "even":
+            return [steps * index // count for index in range(count + 1)]
+        # Whole steps cannot be log-spaced at first, so the rest are spread anew after each one.
+        chosen = [0, 1][:count]
+        for left in range(count - 1, 1, -1):
+            chosen.append(
+                max(chosen[-1] + 1, round(chosen[-1] * (steps / chosen[-1]) ** (1 / left)))
+            )
+        return [*chosen, steps]
+
+
+def standard_probes(
+    task: Task, network: Network, settings: ProbeSettings, *, observations: int
+) -> list[Probe]:
+    """Return the probes that ``settings`` ask for; by default, all that apply."""
+    evaluation = task.evaluation
+    probes: list[Probe] = [
+        AccuracyProbe(evaluation, task.group_masses, task.reference_masses, task.aligned)
+    ]
+    if task.train is not None:
+        count = min(_FIT_ROWS, len(task.train))
+        rows = stream(task.seed, "fit rows").choice(len(task.train), count, replace=False)
+        probes.append(FitProbe(task.train.take(rows)))
+    makers: dict[str, Callable[[], Probe | None]] = {
+        "decoding": lambda: _decoding(task),
+        "fourier": lambda: _fourier(task),
+        "neurons": lambda: _neurons(task, network, observations),
+    }
+    for name, make in makers.items():
+        if settings.include is None or name in settings.include:
+            if probe := make():
+                probes.append(probe)
+            elif settings.include:
+                raise InputError(f"probes.include has {name!r}, which does not apply to this task.")
+    return probes
+
+
+def _decoding(task: Task) -> Probe | None:
+    fit, score = task.decoder_rows()
+    return DecodingProbe(task.evaluation, fit, score) if len(fit) else None
+
+
+def _fourier(task: Task) -> Probe | None:
+    if not isinstance(task, BooleanTask):
+        return None
+    shifted = [[task.core.degree + j for j in term] for term in task.spurious.leading_terms()]
+    return FourierProbe(task.inputs, [*task.core.leading_terms(), *shifted], seed=task.seed)
+
+
+def _neurons(task: Task, network: Network, observations: int) -> Probe | None:
+    layers, blocks = network.hidden_weights(), task.input_blocks
+    if blocks is not None and layers and layers[0].shape[1] == len(blocks):
+        small = layers[0].size * observations <= _MOST_STORED_WEIGHTS
+        return WeightProbe(blocks, each_input=small and isinstance(task, BooleanTask))
+    rows = np.concatenate(task.decoder_rows())
+    varied = len(task.attribute_names) > 1 and len(rows)
+    return ResponseProbe(task.evaluation, rows) if varied else None

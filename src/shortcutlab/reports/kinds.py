@@ -1,0 +1,24 @@
+"""Redraw the report of any folder of results."""
+
+import os
+from pathlib import Path
+
+from shortcutlab import plugins
+from shortcutlab.errors import InputError
+
+# The file that marks a kind of folder, and the function that draws its report from the folder.
+_WRITERS = {
+    "run.json": "shortcutlab.reports.run_report:write_run_report",
+}
+
+
+def report(directory: str | os.PathLike[str]) -> Path:
+    """Draw the report and figures of stored results again, and return the path of the page."""
+    directory = Path(directory).expanduser()
+    if not directory.is_dir():
+        raise InputError(f"There is no folder {directory}.")
+    for marker, writer in _WRITERS.items():
+        if (directory / marker).is_file():
+            path: Path = plugins.resolve(writer)(directory)
+            return path
+    raise InputError(f"{directory} holds no results: it has no {' or '.join(_WRITERS)}.")

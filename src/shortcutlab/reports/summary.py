@@ -1,0 +1,88 @@
+"""A run in a few plain sentences."""
+
+from shortcutlab.experiments.results import Run
+from shortcutlab.reports.pages import number
+
+_PRONOUNCED = 0.2  # A smaller difference between correlations is not worth a sentence.
+
+
+def summarise(run: Run) -> list[str]:
+    """Return what happened, when each feature was learned, and what the network still holds."""
+    sentences = _status(run)
+    if len(run.history) and run.status != "diverged":
+        features = [name for name in ("spurious", "core") if f"{name}_correlation" in run.final]
+        sentences += [_learning(run, feature) for feature in features]
+        sentences += [*_holding(run), *_groups(run), *_neurons(run)]
+    return sentences
+
+
+def _status(run: Run) -> list[str]:
+    if run.status == "diverged":
+        return [
+            f"Training diverged at step {run.steps:,}: the logits blew up. "
+            "Lower training.learning_rate."
+        ]
+    if run.status != "done":
+        return [f"The run is unfinished, with results up to step {run.steps:,}."]
+    return []
+
+
+def _learning(run: Run, feature: str) -> str:
+    metric = f"{feature}_correlation"
+    values, steps = run.history[metric], run.history["step"]
+    reached, end = run.first_step(metric), number(values.iloc[-1])
+    if reached is not None:
+        when = f"by step {reached:,}" if reached else "from the start"
+        return (
+            f"The {feature} feature was learned {when} "
+            f"(correlation {run.threshold:g} or more), and ends at {end}."
+        )
+    peak = values.idxmax()
+    course = f"ends at {end}"
+    if values[peak] - values.iloc[-1] > _PRONOUNCED:
+        course = f"peaked at {number(values[peak])} at step {steps[peak]:,}, and {course}"
+    return (
+        f"The {feature} feature did not reach a correlation of {run.threshold:g} "
+        f"in {steps.iloc[-1]:,} steps; it {course}."
+    )
+
+
+def _holding(run: Run) -> list[str]:
+    final = run.final
+    held = {name: final.get(f"decoded_{name}") for name in ("core", "spurious")}
+    parts = [f"{name} feature at {number(v)}" for name, v in held.items() if v is not None]
+    if not parts:
+        return []
+    sentence = f"A new last layer can read the {' and the '.join(parts)}"
+    core, spurious = held["core"], held["spurious"]
+    if core is not None and core - final["core_correlation"] > _PRONOUNCED:
+        sentence += ": the network knows more of the core feature than it uses"
+    elif spurious is not None and spurious - final.get("spurious_correlation", 1) > 2 * _PRONOUNCED:
+        sentence += ": the network still holds the shortcut"
+    return [sentence + "."]
+
+
+def _groups(run: Run) -> list[str]:
+    groups = run.groups.dropna()
+    if groups.empty:
+        return []
+    always = groups.groupby("label")["accuracy"].agg(["min", "max"])
+    if (always["max"] > 0).sum() == 1 and (always["min"] == 1).any():
+        return [f"The network predicts {always['min'].idxmax()} for every input."]
+    if (groups["accuracy"] == 1).all():
+        return ["Every held-out row of every group is classified correctly."]
+    worst = groups.loc[groups["accuracy"].idxmin()]
+    attribute = f", attribute {worst['attribute']}" if len(run.task["attribute_names"]) > 1 else ""
+    return [
+        f"Worst-group accuracy is {number(worst['accuracy'])} (label {worst['label']}{attribute})."
+    ]
+
+
+def _neurons(run: Run) -> list[str]:
+    if "core_neurons" not in run.final:
+        return []
+    core, spurious = run.final["core_neurons"], run.final["spurious_neurons"]
+    return [
+        f"Neurons of the last hidden layer: {core:,.0f} serve the core feature, "
+        f"{spurious:,.0f} the spurious one."
+    ]
