@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from shortcutlab.metrics import Codes, Floats
 
-_MOST_NEWTON_COEFFICIENTS = 600  # Past this, forming the Hessian costs more than it saves.
+_MOST_NEWTON_UNITS = 600  # Past this, forming the Hessian costs more than it saves.
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,48 @@ class Head:
 def fit_decoder(embeddings: Floats, targets: Codes) -> Head:
     """Fit the decoder of Qiu et al., appendix C.1: logistic regression, L2 penalty, C = 1.
 
-    The objective is scikit-learn's default. Small problems are solved by Newton's method, which
-    reaches the same optimum several times sooner.
+    The objective is scikit-learn's default. Small two-class problems, which a run solves at every
+    probe, go to Newton's method instead: it reaches the optimum several times sooner.
     """
+    classes = int(targets.max()) + 1
+    if classes == 2 and embeddings.shape[1] <= _MOST_NEWTON_UNITS:
+        solution = _newton(embeddings, targets)
+        return Head(np.outer([-0.5, 0.5], solution[:-1]), np.array([-0.5, 0.5]) * solution[-1])
+
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    classes = int(targets.max()) + 1
-    coefficients = embeddings.shape[1] * (1 if classes == 2 else classes)
-    solver = "newton-cholesky" if coefficients <= _MOST_NEWTON_COEFFICIENTS else "lbfgs"
-    with warnings.catch_warnings():
-        # The protocol stops at the default iteration limit, and Newton falls back by itself.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.simplefilter("ignore", RuntimeWarning)
-        model = LogisticRegression(solver=solver).fit(embeddings.astype(np.float64), targets)
+    with warnings.catch_warnings(), threadpool_limits(1, user_api="blas"):
+        warnings.simplefilter("ignore", ConvergenceWarning)  # The protocol stops at 100 iterations.
+        model = LogisticRegression().fit(embeddings.astype(np.float64), targets)
     return Head.from_estimator(model, classes)
+
+
+def _newton(embeddings: Floats, targets: Codes) -> Floats:
+    """Minimise Σ log(1 + e^(−y (w·x + b))) + ‖w‖² / 2, and return w followed by b."""
+    mean = embeddings.mean(axis=0, dtype=np.float64)  # Centring only moves b, and conditions well.
+    signed = np.column_stack([embeddings - mean, np.ones(len(targets))])
+    signed *= (2.0 * targets - 1)[:, None]
+    penalty = np.append(np.ones(len(mean)), 1e-10)
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        losses = np.logaddexp(0, -(signed @ point))
+        return float(losses.sum() + penalty @ point**2 / 2), losses
+
+    curved = np.empty_like(signed)
+    point: Floats = np.zeros(len(penalty))
+    value, losses = objective(point)
+    for _ in range(100):
+        miss = -np.expm1(-losses)
+        gradient = penalty * point - miss @ signed
+        np.multiply(signed, np.sqrt(miss * (1 - miss))[:, None], out=curved)
+        hessian = curved.T @ curved + np.diag(penalty)
+        hessian[np.diag_indices_from(hessian)] *= 1 + 1e-12  # Twin units can make it singular.
+        step = np.linalg.solve(hessian, gradient)
+        expected = gradient @ step
+        while (trial := objective(point - step))[0] > value and gradient @ step > 1e-12:
+            step /= 2
+        point, (value, losses) = point - step, trial
+        if expected < 1e-4 * value:  # Convergence is quadratic, so that step left about 1e-8.
+            break
+    return np.append(point[:-1], point[-1] - point[:-1] @ mean)

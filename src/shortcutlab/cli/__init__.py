@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Heavy libraries load inside the commands."""
 
+import gc
 import io
 import sys
 import warnings
@@ -8,12 +9,14 @@ from typing import Annotated
 import typer
 
 from shortcutlab._version import __version__
-from shortcutlab.cli import embed, run
+from shortcutlab.cli import audit, embed, repair, run
 from shortcutlab.cli.output import note
 from shortcutlab.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run.run)
+app.command()(audit.audit)
+app.command()(repair.repair)
 app.command()(embed.embed)
 app.command()(run.presets)
 app.command()(run.report)
@@ -36,6 +39,7 @@ def _root(
 
 def main() -> None:
     """Run the command line. Bad input exits with 2 and a message, never a traceback."""
+    gc.set_threshold(50_000)  # Collecting while libraries load would cost a fifth of a short run.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A legacy console cannot show every name.
     with warnings.catch_warnings():

@@ -23,9 +23,6 @@ class DecodingProbe:
     fit: Codes
     score: Codes
 
-    def __post_init__(self) -> None:
-        import sklearn.linear_model  # noqa: F401 - Load its BLAS before threads are limited.
-
     def __call__(self, network: Network) -> Reading:
         embeddings = network.outputs(self.examples.x).embeddings
         fit, score = embeddings[self.fit], embeddings[self.score]

@@ -18,6 +18,7 @@ from shortcutlab.settings import Settings, given
 from shortcutlab.tasks import BooleanTask, Task
 
 MOST_PROBE_STEPS = 10_000
+_LOG_SPAN = 2500  # The last step over the first, by default: little happens before that.
 _FIT_ROWS = 1000
 _MOST_STORED_WEIGHTS = 5_000_000
 
@@ -25,6 +26,7 @@ _MOST_STORED_WEIGHTS = 5_000_000
 class ProbeSettings(Settings):
     count: int | None = Field(None, ge=1, le=MOST_PROBE_STEPS)
     spacing: Literal["log", "even"] | None = None
+    first: int | None = Field(None, ge=1)
     every: int | None = Field(None, ge=1)
     threshold: float = Field(0.95, gt=0, le=1)
     include: list[Literal["decoding", "fourier", "neurons"]] | None = None
@@ -33,13 +35,15 @@ class ProbeSettings(Settings):
     @classmethod
     def _default_schedule(cls, table: Any) -> Any:
         if isinstance(table, Mapping) and table.get("every") is None:
-            return {"count": 50, "spacing": "log", **given(table)}
+            return {"count": 40, "spacing": "log", **given(table)}
         return table
 
     @model_validator(mode="after")
     def _one_schedule(self) -> Self:
         if self.every is not None and (self.count or self.spacing):
             raise ValueError("count and spacing have no effect beside every. Remove one side.")
+        if self.first is not None and self.spacing != "log":
+            raise ValueError("first has no effect unless spacing is 'log'. Remove it.")
         return self
 
     def schedule(self, steps: int) -> list[int]:
@@ -55,8 +59,10 @@ class ProbeSettings(Settings):
         count = min(self.count or 1, steps)
         if self.spacing == "even":
             return [steps * index // count for index in range(count + 1)]
+        first = check_count("probes.first", self.first or steps // _LOG_SPAN or 1, most=steps)
+        count = min(count, steps - first + 1)
+        chosen = [0, first][:count]
         # Whole steps cannot be log-spaced at first, so the rest are spread anew after each one.
-        chosen = [0, 1][:count]
         for left in range(count - 1, 1, -1):
             chosen.append(
                 max(chosen[-1] + 1, round(chosen[-1] * (steps / chosen[-1]) ** (1 / left)))

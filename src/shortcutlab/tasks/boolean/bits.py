@@ -45,7 +45,7 @@ def word_count(inputs: int) -> int:
 
 def random_words(rows: int, inputs: int, rng: np.random.Generator) -> Words:
     """Return uniform rows of ``inputs`` bits, with the spare bits clear."""
-    words = rng.integers(2**64, size=(rows, word_count(inputs)), dtype=np.uint64)
+    words: Words = rng.bit_generator.random_raw((rows, word_count(inputs)))  # 64 bits, in PCG64.
     if inputs % 64:
         words[:, -1] >>= np.uint64(64 - inputs % 64)
     return words
