@@ -11,7 +11,15 @@ from shortcutlab.errors import InputError
 
 if TYPE_CHECKING:
     from shortcutlab import moments, probes, tasks, theory
+    from shortcutlab.api.ordering import orders
     from shortcutlab.api.running import run
+    from shortcutlab.auditing.audit import Audit, audit
+    from shortcutlab.auditing.estimator import LastLayerClassifier
+    from shortcutlab.auditing.repair import repair
+    from shortcutlab.auditing.repaired import Repair
+    from shortcutlab.auditing.tracker import Tracker
+    from shortcutlab.experiments.orders.results import Orders
+    from shortcutlab.experiments.orders.store import load_orders
     from shortcutlab.experiments.results import Run
     from shortcutlab.experiments.store import load_run
     from shortcutlab.learners.embedding import embed
@@ -19,21 +27,39 @@ if TYPE_CHECKING:
 
 _MODULES = ("moments", "probes", "tasks", "theory")
 _HOMES = {
+    "Audit": "auditing.audit",
+    "LastLayerClassifier": "auditing.estimator",
+    "Orders": "experiments.orders.results",
+    "Repair": "auditing.repaired",
     "Run": "experiments.results",
+    "Tracker": "auditing.tracker",
+    "audit": "auditing.audit",
     "embed": "learners.embedding",
+    "load_orders": "experiments.orders.store",
     "load_run": "experiments.store",
+    "orders": "api.ordering",
+    "repair": "auditing.repair",
     "report": "reports.kinds",
     "run": "api.running",
 }
 
 __all__ = [
+    "Audit",
     "InputError",
+    "LastLayerClassifier",
+    "Orders",
+    "Repair",
     "Run",
+    "Tracker",
     "__version__",
+    "audit",
     "embed",
+    "load_orders",
     "load_run",
     "moments",
+    "orders",
     "probes",
+    "repair",
     "report",
     "run",
     "tasks",

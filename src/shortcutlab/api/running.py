@@ -60,7 +60,7 @@ def run(
     if callable(probes) or not all(map(callable, probes)):
         raise InputError("probes must be a list of functions that each take a network.")
     changes = {**(settings or {}), **({} if seed is None else {"seed": seed})}
-    checked = _check(read_draft({} if experiment is None else experiment), changes, task, model)
+    checked = check_draft(read_draft({} if experiment is None else experiment), changes, task, model)
     runner = Runner(checked, task=task, module=model, probes=probes)
     shown = is_watched() if progress is None else progress
     if out is not None:
@@ -90,7 +90,7 @@ def default_directory(name: str, fingerprint: str) -> Path:
     return Path("runs") / f"{plain}-{fingerprint[:8]}"
 
 
-def _check(
+def check_draft(
     draft: Draft, changes: Mapping[str, Any], task: Task | None, model: object
 ) -> Experiment:
     """Check an experiment in which Python objects may stand in for tables."""

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from shortcutlab._version import __version__
-from shortcutlab.cli import audit, embed, repair, run
+from shortcutlab.cli import audit, embed, orders, repair, run
 from shortcutlab.cli.output import note
 from shortcutlab.errors import InputError
 
@@ -18,6 +18,7 @@ app.command()(run.run)
 app.command()(audit.audit)
 app.command()(repair.repair)
 app.command()(embed.embed)
+app.command()(orders.orders)
 app.command()(run.presets)
 app.command()(run.report)
 

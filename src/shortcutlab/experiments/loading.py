@@ -40,8 +40,8 @@ class Draft:
         return Draft(table, self.folder)
 
     def check(self) -> Experiment:
-        """Return the experiment, which leaves out a ``[sweep]`` table."""
-        table = {key: value for key, value in self.table.items() if key != "sweep"}
+        """Return the experiment, which leaves out the ``[sweep]`` and ``[orders]`` tables."""
+        table = {key: value for key, value in self.table.items() if key not in ("sweep", "orders")}
         return Experiment.parse(table, context=self.folder)
 
 

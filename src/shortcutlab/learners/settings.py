@@ -24,6 +24,9 @@ class ModelKind:
 MODEL_KINDS = {
     "mlp": ModelKind("shortcutlab.learners.pytorch.models:MLP", {"width": 100, "depth": 1}),
     "cnn": ModelKind("shortcutlab.learners.pytorch.models:CNN", {"width": 64, "depth": 4}),
+    "lenet": ModelKind("shortcutlab.learners.pytorch.vision:LeNet", {"width": 6}),
+    "resnet18": ModelKind("shortcutlab.learners.pytorch.vision:ResNet18", {"pretrained": False}),
+    "vit": ModelKind("shortcutlab.learners.pytorch.vision:ViT", {"width": 64, "depth": 4}),
     "pretrained": ModelKind(
         "shortcutlab.learners.pretrained:PretrainedClassifier",
         {"name": None, "size": None, "max_tokens": None},
@@ -38,6 +41,7 @@ class ModelSettings(Settings):
     name: str | None = None
     size: int | None = Field(None, ge=1, le=4096)
     max_tokens: int | None = Field(None, ge=8)
+    pretrained: bool | str | None = None
     head: str | None = None
     options: dict[str, Any] | None = None
 
@@ -67,6 +71,11 @@ class ModelSettings(Settings):
     def _folder_or_hub_name(cls, name: Any, info: ValidationInfo) -> Any:
         is_folder = isinstance(name, str) and (folder_of(name, info) / name).is_dir()
         return str((folder_of(name, info) / name).resolve()) if is_folder else name
+
+    @field_validator("pretrained", mode="before")
+    @classmethod
+    def _full_path(cls, path: Any, info: ValidationInfo) -> Any:
+        return str((folder_of(path, info) / path).resolve()) if isinstance(path, str) else path
 
     @model_validator(mode="after")
     def _nothing_idle(self) -> Self:

@@ -6,6 +6,7 @@ float32 for any other.
 """
 
 from shortcutlab.moments.clones import Clone, Mismatch, clone
+from shortcutlab.moments.complexity import Predictability, Profile, complexity_profile
 from shortcutlab.moments.cumulants import (
     cumulant,
     cumulants_to_moments,
@@ -20,7 +21,10 @@ __all__ = [
     "ClassMoments",
     "Clone",
     "Mismatch",
+    "Predictability",
+    "Profile",
     "clone",
+    "complexity_profile",
     "cumulant",
     "cumulants_to_moments",
     "graft",

@@ -14,7 +14,7 @@ from shortcutlab.moments.inputs import Bounds, Box
 from shortcutlab.randomness import stream
 
 CLONE_KINDS = ("isotropic", "maximum-entropy", "independent", "gaussian", "bounded-gaussian")
-_ALWAYS_BOUNDED = ("maximum-entropy", "bounded-gaussian")
+ALWAYS_BOUNDED = ("maximum-entropy", "bounded-gaussian")
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Clone:
         classes = inputs.rows_by_class(y, len(array))
         for label, positions in classes.items():
             inputs.check_two_rows(label, len(positions))
-        bounded = bounds is not None or kind in _ALWAYS_BOUNDED
+        bounded = bounds is not None or kind in ALWAYS_BOUNDED
         box = inputs.as_box(bounds, array) if bounded else None
         self._labels = np.array(y)
         self._shape, self._dtype = array.shape[1:], inputs.precision(array)
@@ -94,22 +94,27 @@ class Clone:
             for label, positions in classes.items()
         }
 
-    def sample(self, count: int | None = None, *, seed: int = 0) -> tuple[Floats, NDArray[Any]]:
+    def sample(
+        self, count: int | None = None, *, labels: ArrayLike | None = None, seed: int = 0
+    ) -> tuple[Floats, NDArray[Any]]:
         """Draw rows and their labels.
 
-        Without ``count``, the labels are those fitted on, in their order. With it, the classes
-        keep their proportions as nearly as whole numbers can, in a random order.
+        By default the labels are those fitted on, in their order. Give other ``labels``, or a
+        ``count`` in which the classes keep their proportions as nearly as whole numbers can.
         """
         seed = check_count("seed", seed)
-        labels = self._labels.copy()
+        if count is not None and labels is not None:
+            raise InputError("Give count or labels, not both.")
+        labels = np.array(self._labels if labels is None else labels)
         if count is not None:
             count = check_count("count", count, least=1)
             evenly = (2 * np.arange(count) + 1) * len(labels) // (2 * count)
             labels = stream(seed, "clone", "labels").permutation(np.sort(labels)[evenly])
+        classes = inputs.rows_by_class(labels, name="labels")
         rows = np.empty((len(labels), int(np.prod(self._shape))), self._dtype)
-        for index, (label, positions) in enumerate(inputs.rows_by_class(labels).items()):
+        for index, (label, positions) in enumerate(classes.items()):
             rng = stream(seed, "clone", index)
-            rows[positions] = self._samplers[label].draw(len(positions), rng)
+            rows[positions] = self._sampler(label).draw(len(positions), rng)
         return rows.reshape(len(labels), *self._shape), labels
 
     def mismatch(self, x: ArrayLike, y: ArrayLike) -> Mismatch:
@@ -118,14 +123,15 @@ class Clone:
         inputs.check_same_shape("x", array, self._shape, "the clone")
         errors = []
         for label, positions in inputs.rows_by_class(y, len(array)).items():
-            if label not in self._samplers:
-                raise InputError(
-                    f"The clone has no class {label!r}. {suggest(label, self._samplers)}"
-                )
             inputs.check_two_rows(label, len(positions))
             found = Gaussian.fit(inputs.flat(array[positions]))
-            errors.append(_errors(found, self._samplers[label].target, len(positions)))
+            errors.append(_errors(found, self._sampler(label).target, len(positions)))
         return Mismatch(*np.mean(errors, axis=0).tolist())
+
+    def _sampler(self, label: Any) -> samplers.Sampler:
+        if label not in self._samplers:
+            raise InputError(f"The clone has no class {label!r}. {suggest(label, self._samplers)}")
+        return self._samplers[label]
 
 
 def clone(

@@ -53,18 +53,20 @@ def check_same_shape(name: str, array: NDArray[Any], shape: tuple[int, ...], oth
         )
 
 
-def rows_by_class(y: ArrayLike, count: int | None = None) -> dict[Any, NDArray[np.intp]]:
+def rows_by_class(
+    y: ArrayLike, count: int | None = None, *, name: str = "y"
+) -> dict[Any, NDArray[np.intp]]:
     """Return the positions of each label, labels ascending."""
     labels = np.asarray(y)
     if labels.ndim != 1 or count not in (None, len(labels)):
         wanted = "one label a row" if count is None else f"one label for each of {count:,} rows"
-        raise InputError(f"y must hold {wanted}, but has shape {labels.shape}.")
+        raise InputError(f"{name} must hold {wanted}, but has shape {labels.shape}.")
     try:
         if (labels != labels).any():
             raise TypeError
         classes, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     except TypeError:
-        raise InputError("y has missing labels, or mixes text with numbers.") from None
+        raise InputError(f"{name} has missing labels, or mixes text with numbers.") from None
     positions = np.split(np.argsort(codes, kind="stable"), np.cumsum(counts)[:-1])
     return dict(zip(classes.tolist(), positions, strict=False))
 

@@ -3,5 +3,6 @@
 from shortcutlab.learners.base import Network, Outputs
 from shortcutlab.probes.base import Probe
 from shortcutlab.probes.fourier import FourierProbe
+from shortcutlab.probes.statistics import CloneProbe, GraftProbe
 
-__all__ = ["FourierProbe", "Network", "Outputs", "Probe"]
+__all__ = ["CloneProbe", "FourierProbe", "GraftProbe", "Network", "Outputs", "Probe"]

@@ -40,14 +40,14 @@ def write_run_report(directory: Path, run: Run | None = None) -> Path:
         summary=summarise(run),
         figures=figures,
         groups=run.groups.to_dict("records"),
-        settings=list(_dotted(run.specification)),
+        settings=list(dotted(run.specification)),
         lead=LEAD,
     )
 
 
-def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in table.items():
         if isinstance(value, Mapping):
-            yield from _dotted(value, f"{prefix}{key}.")
+            yield from dotted(value, f"{prefix}{key}.")
         else:
             yield prefix + key, json.dumps(value, ensure_ascii=False)

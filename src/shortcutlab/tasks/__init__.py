@@ -16,6 +16,7 @@ from shortcutlab.tasks.boolean.task import BooleanTask
 from shortcutlab.tasks.examples import Examples
 from shortcutlab.tasks.images.planted import ColouredTask, DominoTask
 from shortcutlab.tasks.images.sources import ImageSource
+from shortcutlab.tasks.labelled.task import LabelledTask
 from shortcutlab.tasks.listed.task import ListedTask
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Examples",
     "ImageSet",
     "ImageSource",
+    "LabelledTask",
     "ListedTask",
     "Task",
     "majority",

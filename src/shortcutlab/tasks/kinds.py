@@ -1,5 +1,6 @@
 """Every ``kind`` that a ``[task]`` table can have."""
 
+from shortcutlab.tasks.labelled.settings import LabelledSettings
 from shortcutlab.tasks.listed.settings import BenchmarkSettings, TableSettings
 from shortcutlab.tasks.settings import (
     BooleanSettings,
@@ -14,4 +15,5 @@ TASK_KINDS: dict[str, type[TaskSettings]] = {
     "coloured": ColouredSettings,
     "benchmark": BenchmarkSettings,
     "table": TableSettings,
+    "labelled": LabelledSettings,
 }

@@ -1,0 +1,87 @@
+"""The folder of `orders`. Each file is written atomically, and ``orders.json`` last."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from shortcutlab import storage
+from shortcutlab.errors import InputError
+from shortcutlab.experiments.orders.results import Orders
+from shortcutlab.moments import Predictability, Profile
+
+FORMAT_VERSION = 1
+DOCUMENT, CURVES, CURVES_CSV, SAMPLES = "orders.json", "curves.parquet", "curves.csv", "samples.npz"
+RUNS, CACHE = "orders-runs", "orders-cache"
+
+_FILES = (DOCUMENT, CURVES, CURVES_CSV, SAMPLES)
+_FIELDS = ("name", "status", "fingerprint", "specification", "task", "versions", "runs", "matches")
+
+
+def save_orders(result: Orders, directory: Path) -> None:
+    if len(result.curves):
+        storage.write_parquet(directory / CURVES, result.curves)
+        storage.write_csv(directory / CURVES_CSV, result.curves)
+    if result.samples:
+        storage.write_arrays(directory / SAMPLES, result.samples)
+    body = {field: getattr(result, field) for field in _FIELDS}
+    body["profile"] = result.profile and asdict(result.profile)
+    body["files"] = [CURVES] * bool(len(result.curves)) + [SAMPLES] * bool(result.samples)
+    storage.write_document(directory / DOCUMENT, body, kind="orders", version=FORMAT_VERSION)
+    result.directory = directory
+
+
+def load_orders(directory: str | os.PathLike[str]) -> Orders:
+    """Read a folder that `orders` wrote, in this release or any earlier one."""
+    directory = Path(directory).expanduser()
+    if not (directory / DOCUMENT).is_file():
+        raise InputError(f"{directory} holds no results of orders: it has no {DOCUMENT}.")
+    document = storage.read_document(directory / DOCUMENT, kind="orders", version=FORMAT_VERSION)
+    if missing := [field for field in (*_FIELDS, "profile", "files") if field not in document]:
+        raise InputError(f"{directory / DOCUMENT} is damaged: it has no {missing[0]!r}.")
+    result = Orders(**{field: document[field] for field in _FIELDS}, directory=directory)
+    if profile := document["profile"]:
+        attribute = profile["attribute"] and Predictability(**profile["attribute"])
+        result.profile = Profile(Predictability(**profile["label"]), attribute)
+    if SAMPLES in document["files"]:
+        result.samples = storage.read_arrays(directory / SAMPLES)
+    if CURVES in document["files"]:
+        try:
+            result.curves = pd.read_parquet(directory / CURVES)
+        except (OSError, ValueError) as error:
+            raise InputError(f"{directory / CURVES} is missing or damaged.") from error
+    return result
+
+
+@contextmanager
+def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Orders | None]:
+    """Hold a folder for one experiment, and yield what it already has of it, if anything."""
+    names = (*_FILES, RUNS, CACHE, "report.html", "figures")
+    storage.check_writable(directory, names, overwrite=overwrite or (directory / DOCUMENT).exists())
+    directory.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(directory / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another process is writing to {directory}.") from None
+    try:
+        if overwrite:
+            for name in (RUNS, CACHE):
+                if (directory / name).exists():
+                    shutil.rmtree(directory / name)
+            for name in _FILES:
+                (directory / name).unlink(missing_ok=True)
+        earlier = load_orders(directory) if (directory / DOCUMENT).is_file() else None
+        if earlier is not None and earlier.fingerprint != fingerprint:
+            raise InputError(
+                f"{directory} holds results of other settings, data or code. Choose another "
+                "folder, or replace them with --overwrite (overwrite=True in Python)."
+            )
+        yield earlier
+    finally:
+        lock.release()

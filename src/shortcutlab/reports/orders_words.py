@@ -1,0 +1,157 @@
+"""What the model relied on and when, in a few plain sentences."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from shortcutlab.experiments.orders.results import Orders
+from shortcutlab.moments import Predictability, Profile
+from shortcutlab.moments.grafts import GRAFT_KINDS
+from shortcutlab.reports.pages import number
+
+# What each clone keeps, and what each graft carries over.
+KEEPS = {
+    "isotropic": "class means",
+    "maximum-entropy": "class means",
+    "independent": "the distributions of single inputs",
+    "gaussian": "means and covariances",
+    "bounded-gaussian": "means and covariances",
+    "mean-shift": "mean",
+    "quantile": "single-input distributions",
+    "gaussian-transport": "mean and covariance",
+}
+_LEVELS = {1: "means", 2: "means and covariances", 3: "more than covariances"}
+_PRONOUNCED = 0.05  # A smaller difference in accuracy is not worth a claim.
+
+
+def summarise(result: Orders) -> list[str]:
+    """Return the findings, the most telling first."""
+    sentences = _status(result)
+    if not result.curve().empty:
+        sentences += [_reliance(result), *_departures(result), *_peaks(result), *_grafts(result)]
+    return [*sentences, *([_profile(result.profile)] if result.profile else [])]
+
+
+def steps_by_seed(steps: Sequence[int | None]) -> str:
+    """Return each seed's step, or for many seeds their range.
+
+    >>> steps_by_seed([64, None, 1000])
+    '64; never; 1,000'
+    """
+    if len(steps) <= 5:
+        return "; ".join("never" if step is None else f"{step:,}" for step in steps)
+    reached = [step for step in steps if step is not None]
+    parts = [f"{min(reached):,} to {max(reached):,}"] if reached else []
+    never = len(steps) - len(reached)
+    return ", ".join([*parts, *([f"never in {never} of {len(steps)}"] if never else [])])
+
+
+def _status(result: Orders) -> list[str]:
+    sentences = []
+    if failed := sum(run["status"] == "diverged" for run in result.runs):
+        sentences.append(
+            f"{failed} of {len(result.runs)} runs diverged and are left out. "
+            "Lower training.learning_rate."
+        )
+    if result.status == "running":
+        sentences.append(f"The experiment is unfinished, with results of {len(result.runs)} runs.")
+    return sentences
+
+
+def _reliance(result: Orders) -> str:
+    """Go up the orders, and give each the stretch of training that its clone can account for."""
+    real, departures = result.curve().mean(axis=1), result.departures
+    guess = float(np.sum(result.task["group_masses"], axis=1).max())
+    end = f"{number(real.iloc[-1])} at step {real.index[-1]:,}"
+    if real.max() < guess + _PRONOUNCED:
+        return (
+            f"The model did no better than guessing ({end}), so it relied on nothing. Train longer."
+        )
+    stretches, reached, beyond = [], guess + _PRONOUNCED, None
+    for name in (name for name in KEEPS if name in departures):
+        last, beyond = departures[name]["last_together"], KEEPS[name]
+        if departures[name]["step"] is None:
+            stretches.append(f"{beyond} to the end (accuracy {end})")
+            return f"The model needed no more than {', then '.join(stretches)}."
+        if real[last] > reached:
+            stretches.append(f"{beyond} up to step {last:,} (accuracy {number(real[last])})")
+            reached = real[last]
+    if beyond is None:
+        return f"Trained on real data, the model reached an accuracy of {end}."
+    if not stretches:
+        return f"From its first gains, the model relied on more than {beyond} (accuracy {end})."
+    return f"The model needed no more than {', then '.join(stretches)}, and then more ({end})."
+
+
+def _departures(result: Orders) -> list[str]:
+    sentences = []
+    for name, found in result.departures.items():
+        step = found["step"]
+        course = (
+            "never leaves the real curve"
+            if step is None
+            else f"leaves the real curve at step {step:,}"
+        )
+        sentences.append(
+            f"Trained on the {name} clone, it {course}{_seeds(found)}, "
+            f"and ends at {number(found['final'])}."
+        )
+    return sentences
+
+
+def _peaks(result: Orders) -> list[str]:
+    peaks, parts = result.peaks, []
+    floor = 1 / len(result.task["class_names"]) + _PRONOUNCED
+    for order, names in (
+        ("first", ("maximum-entropy", "isotropic")),
+        ("second", ("gaussian", "bounded-gaussian")),
+    ):
+        for name in [name for name in names if name in peaks][:1]:
+            peak = peaks[name]
+            course = f"peaks at {number(peak['accuracy'])} at step {peak['step']:,}{_seeds(peak)}"
+            course = course if peak["accuracy"] > floor else "stays near guessing"
+            parts.append(f"on {order}-order samples {course}")
+    return [f"Trained on real data, its accuracy {', and '.join(parts)}."] if parts else []
+
+
+def _grafts(result: Orders) -> list[str]:
+    grafts = {name: peak for name, peak in result.peaks.items() if name in GRAFT_KINDS}
+    if not grafts:
+        return []
+    name = list(grafts)[-1]
+    peak = grafts[name]
+    start = f"Given another class's {KEEPS[name]}, a held-out row is taken for that class"
+    if peak["accuracy"] - peak["final"] <= _PRONOUNCED:
+        return [
+            f"{start} {peak['final']:.0%} of the time at the end, and hardly more often earlier."
+        ]
+    if peak["accuracy"] <= 1 / len(result.task["class_names"]) + _PRONOUNCED:
+        return [f"{start} no more often than by guessing, and {peak['final']:.0%} at the end."]
+    return [
+        f"{start} {peak['accuracy']:.0%} of the time at step {peak['step']:,}, "
+        f"and {peak['final']:.0%} at the end."
+    ]
+
+
+def _profile(profile: Profile) -> str:
+    sentence = f"Before any training: the label {_needs(profile.label)}"
+    if profile.attribute is None:
+        return f"{sentence}."
+    sentence += f", and the attribute {_needs(profile.attribute)}."
+    if profile.simpler_shortcut:
+        return (
+            f"{sentence} The shortcut is of lower order, so an early model's errors may expose it."
+        )
+    return f"{sentence} The profile does not show the shortcut to be of lower order."
+
+
+def _needs(found: Predictability) -> str:
+    if not found.predictable:
+        return "could not be predicted at any level"
+    accuracy = (found.means, found.covariances, found.beyond)[found.order - 1]
+    return f"takes {_LEVELS[found.order]} to predict ({number(accuracy)})"
+
+
+def _seeds(found: Mapping[str, Any]) -> str:
+    return f" (by seed: {steps_by_seed(found['by_seed'])})" if len(found["by_seed"]) > 1 else ""

@@ -1,0 +1,1 @@
+"""Plain labelled data, which has no attribute."""
