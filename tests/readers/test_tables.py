@@ -183,3 +183,13 @@ def test_real_reviews_read_as_pandas_reads_them(real_data):
     path = real_data / "imdb_cad_orig_test.tsv"
     expected = pd.read_csv(path, sep="\t")["Text"].str.strip()
     assert read_table(path, verbatim=["text"])["text"].tolist() == expected.tolist()
+
+
+def test_long_numbers_lose_no_digit():
+    table = read(f"a,b\n{2**53 + 1},{10**30 + 1}\n1,2\n")
+    assert table.to_dict("list") == {"a": [2**53 + 1, 1], "b": [str(10**30 + 1), "2"]}
+
+
+def test_a_quote_left_open_in_the_last_column_swallows_no_rows():
+    with pytest.raises(InputError, match="do not pair up, in line 2"):
+        read('label,note\n1,"open\n0,fine\n1,fine\n')

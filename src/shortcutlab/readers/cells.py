@@ -4,7 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -26,11 +26,18 @@ def _number(point: str, thousands: str) -> str:
 
 
 _WITH_POINT, _WITH_COMMA = _number(".", ","), _number(",", ".")
+_CODE = r"^(0\d+|[-+]?\d{19,})$"  # Such as 007, which is not a quantity.
 _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def is_number(cell: str) -> bool:
     return bool(_PLAIN.fullmatch(cell))
+
+
+def holds(column: pa.ChunkedArray, characters: str) -> bool:
+    """Tell quickly if a cell may hold one of ``characters``, from the bytes behind the column."""
+    buffers = (bytes(chunk.buffers()[2] or b"") for chunk in column.chunks)
+    return any(each.encode() in data for data in buffers for each in characters)
 
 
 def tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -43,9 +50,11 @@ def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.equal(pc.utf8_trim(column, _SPACES), "")
 
 
-def decimal_mark(columns: Iterable[pa.ChunkedArray], *, delimiter: str) -> str | None:
+def decimal_mark(columns: Sequence[pa.ChunkedArray], *, delimiter: str) -> str | None:
     """Return the decimal mark, if some column or the delimiter leaves no doubt of it."""
     marks = set()
+    if not any(holds(column, ",") for column in columns):
+        return "."
     for column in columns:
         head = _without_gaps(column[:1000])
         if (point := _all_match(head, _WITH_POINT)) != _all_match(head, _WITH_COMMA):
@@ -60,14 +69,16 @@ def convert(column: pa.ChunkedArray, *, name: str, mark: str | None, needed: boo
 
     Numbers that can be read two ways are an error if the column is ``needed``, and else text.
     """
+    if mark != "," and (plain := _plain_numbers(column)) is not None:
+        return plain
     cells = _without_gaps(column)
     if cells.null_count == len(cells):
         return column.to_pandas()
     if _all_match(cells, "(?i)^(true|false)$"):
         return pc.equal(pc.utf8_lower(cells), "true").to_pandas()
-    if _any_match(cells, r"^(0\d+|[-+]?\d{19,})$"):  # Codes such as 007 are not quantities.
-        return column.to_pandas()
     point, comma = _all_match(cells, _WITH_POINT), _all_match(cells, _WITH_COMMA)
+    if (point or comma) and _any_match(cells, _CODE):
+        return column.to_pandas()
     if point and comma and _any_match(cells, "[.,]"):
         if mark is None and not _any_match(cells, ","):
             mark = "."  # Nothing in the file speaks against the usual reading of 1.234.
@@ -81,6 +92,22 @@ def convert(column: pa.ChunkedArray, *, name: str, mark: str | None, needed: boo
     if not point and not comma:
         return column.to_pandas()
     return _numbers(cells, "." if point else ",")
+
+
+def _plain_numbers(column: pa.ChunkedArray) -> pd.Series | None:
+    """Read numbers as programs write them, which needs no pattern matched to each cell."""
+    try:
+        pc.cast(column[:20], pa.float64())  # A failing cast goes on to the end of its input.
+        numbers = pc.cast(column, pa.float64()).to_pandas()
+    except pa.ArrowInvalid:
+        return None
+    values = numbers.to_numpy()
+    if (values > np.floor(values)).any():
+        return numbers
+    zero_first = pc.and_(pc.starts_with(column, "0"), pc.greater(pc.binary_length(column), 1))
+    if _any_match(column.filter(zero_first), _CODE) or (np.abs(values) >= 2**53).any():
+        return None
+    return whole_if_possible(numbers)
 
 
 def _numbers(cells: pa.ChunkedArray, mark: str) -> pd.Series:

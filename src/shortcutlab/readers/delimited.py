@@ -7,7 +7,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,10 +16,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from shortcutlab.errors import InputError
+from shortcutlab.readers.cells import holds
 from shortcutlab.readers.faults import is_gzip
 from shortcutlab.readers.headers import ROWS_SEARCHED, Header, Row, find_header, reach
 
-_CELLS_AT_A_TIME = 200_000
+_ROWS_AT_A_TIME = 500
 
 
 class Grid(NamedTuple):
@@ -63,9 +64,8 @@ def read_delimited(data: bytes, wanted: Sequence[str]) -> Grid:
     """Return the columns below the header of UTF-8 text."""
     with _long_cells():
         delimiter, header = _sniff(data, wanted)
-        if b'"' not in data and delimiter != " ":
-            with suppress(pa.ArrowInvalid):  # The slower reader copes, or names the line.
-                return Grid(header.names, _split_unquoted(data, delimiter, header), delimiter)
+        if columns := _split_quickly(data, delimiter, header):
+            return Grid(header.names, columns, delimiter)
         try:
             columns = _split(data, delimiter, header, strict=True)
         except csv.Error:
@@ -105,18 +105,30 @@ def _sniff(data: bytes, wanted: Sequence[str]) -> tuple[str, Header]:
     return delimiter, header
 
 
-def _split_unquoted(data: bytes, delimiter: str, header: Header) -> list[pa.ChunkedArray]:
-    names = [str(at) for at in range(len(header.names))]
-    start = 0
-    for ending in islice(re.finditer(rb"\r\n?|\n", data), header.first_row):
+def _split_quickly(data: bytes, delimiter: str, header: Header) -> list[pa.ChunkedArray] | None:
+    """Let Arrow split a regular file. `_split` copes with any other, or names the line at fault."""
+    quoted = b'"' in data
+    if delimiter == " " or (quoted and delimiter == "\t"):
+        return None
+    records, start = _records(data, delimiter), 0
+    for _ in range(header.first_row):
+        next(records)
+    for ending in islice(re.finditer(rb"\r\n?|\n|\Z", data), records.line_num):
         start = ending.end()
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(pa.py_buffer(data)[start:]),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=2**24, use_threads=False),
-        pyarrow.csv.ParseOptions(delimiter=delimiter),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-    return list(table.columns)
+    names = [str(at) for at in range(len(header.names))]
+    try:
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data)[start:]),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**26, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    # Arrow lets an unpaired quotation mark swallow the lines below it.
+    if quoted and any(holds(column, '"\r\n') for column in columns):
+        return None
+    return list(columns)
 
 
 def _split(data: bytes, delimiter: str, header: Header, **dialect: Any) -> list[pa.ChunkedArray]:
@@ -157,7 +169,7 @@ def collect(rows: Iterable[Row], width: int) -> list[pa.ChunkedArray]:
     """Turn rows into ``width`` columns, a block at a time, as Python's strings are large."""
     even = (row if len(row) == width else [*row, *[""] * width][:width] for row in rows)
     blocks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while block := list(islice(even, _CELLS_AT_A_TIME // width + 1)):
+    while block := list(islice(even, _ROWS_AT_A_TIME)):
         for column, cells in zip(blocks, zip(*block, strict=True), strict=True):
             column.append(pa.array(cells, pa.string()))
     return [pa.chunked_array(column, pa.string()) for column in blocks]
