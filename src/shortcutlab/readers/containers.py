@@ -157,7 +157,7 @@ def _to_float(array: NDArray[Any], name: str) -> Floats:
         raise InputError(f"{name} must hold only numbers: {error}.") from error
 
 
-def _refuse_missing(missing: NDArray[np.bool_], name: str) -> None:
+def _refuse_missing(missing: Any, name: str) -> None:
     if missing.any():
         raise InputError(
             f"{name} is missing in {missing.sum():,} of {len(missing):,} rows, first in row "

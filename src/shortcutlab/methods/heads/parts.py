@@ -1,0 +1,110 @@
+"""What the ways of retraining a head share: scaling, splitting, balancing and selection."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shortcutlab.linear import Head
+from shortcutlab.metrics import Codes, Floats
+
+_BLOCK = 1 << 18  # Numbers that are widened to float64 at a time.
+
+
+@dataclass(frozen=True)
+class TunedHead(Head):
+    """A head, and the hyper-parameters that selection chose for it."""
+
+    settings: dict[str, float]
+
+
+class Selection(NamedTuple):
+    """Rows on which to choose among heads, by the accuracy of the worst of their ``cells``."""
+
+    embeddings: Floats
+    y: Codes
+    cells: Codes
+
+    def scores(self, heads: Sequence[Head]) -> Floats:
+        """Return each head's worst-cell accuracy."""
+        weights = np.vstack([head.weight for head in heads])
+        stacked = Head(weights, np.hstack([head.bias for head in heads]))
+        found = logits(stacked, self.embeddings).reshape(len(self.y), len(heads), -1)
+        correct = self.y == found.argmax(axis=2).T
+        _, cells, counts = np.unique(self.cells, return_inverse=True, return_counts=True)
+        return np.array([(np.bincount(cells, row) / counts).min() for row in correct])
+
+    def best(self, heads: Sequence[Head]) -> int:
+        """Return the position of the best head; a tie goes to the first."""
+        return int(self.scores(heads).argmax())
+
+
+class Scale(NamedTuple):
+    """Each unit's mean and deviation. A constant unit has deviation 1."""
+
+    mean: Floats
+    deviation: Floats
+
+    @classmethod
+    def of(cls, embeddings: Floats) -> "Scale":
+        mean = embeddings.mean(axis=0, dtype=np.float64)
+        squares = sum(np.square(block - mean).sum(axis=0) for block in _blocks(embeddings))
+        deviation = np.sqrt(squares / len(embeddings))
+        return cls(mean, np.where(deviation > 1e-7 * abs(mean), deviation, 1))
+
+    def apply(self, embeddings: Floats) -> Floats:
+        scaled = np.subtract(embeddings, self.mean, dtype=np.float32)
+        scaled /= self.deviation.astype(np.float32)
+        return np.asarray(scaled)
+
+    def fold(self, head: Head) -> Head:
+        """Turn a head for scaled embeddings into one for raw embeddings."""
+        weight = head.weight / self.deviation
+        return Head(weight, head.bias - weight @ self.mean)
+
+    def unfold(self, head: Head) -> Head:
+        return Head(head.weight * self.deviation, head.bias + head.weight @ self.mean)
+
+
+def logits(head: Head, embeddings: Floats) -> Floats:
+    """Return a head's logits without a float64 copy of all the embeddings."""
+    return np.vstack([head.logits(block) for block in _blocks(embeddings)])
+
+
+def stratified_folds(cells: Codes, folds: int, rng: np.random.Generator) -> Codes:
+    """Deal each cell's rows out to ``folds`` folds in turn, and return every row's fold."""
+    dealt = np.empty(len(cells), np.intp)
+    dealt[_shuffled_by_cell(cells, rng)] = np.arange(len(cells)) % folds
+    return dealt
+
+
+def first_of_each(cells: Codes, each: int, rng: np.random.Generator) -> Codes:
+    """Draw ``each`` rows of every cell without replacement, or all of a smaller cell's."""
+    order = _shuffled_by_cell(cells, rng)
+    ranks = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
+    return np.sort(order[ranks < each])
+
+
+def balancing_weights(cells: Codes) -> Floats:
+    """Return row weights of mean 1 that give every cell the same total."""
+    _, position, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    return np.asarray(len(cells) / (len(counts) * counts[position]))
+
+
+def halve(
+    embeddings: Floats, y: Codes, cells: Codes, rng: np.random.Generator
+) -> tuple[Codes, Selection]:
+    """Split every cell in two: the positions of rows to fit, and a selection from the others."""
+    held = stratified_folds(cells, 2, rng) == 1
+    return np.flatnonzero(~held), Selection(embeddings[held], y[held], cells[held])
+
+
+def _shuffled_by_cell(cells: Codes, rng: np.random.Generator) -> Codes:
+    order = rng.permutation(len(cells))
+    return order[np.argsort(cells[order], kind="stable")]
+
+
+def _blocks(embeddings: Floats) -> list[Floats]:
+    rows = max(1, _BLOCK // embeddings.shape[1])
+    return [embeddings[start : start + rows] for start in range(0, len(embeddings), rows)]
