@@ -63,7 +63,7 @@ def _holding(run: Run) -> list[str]:
 
 
 def _groups(run: Run) -> list[str]:
-    groups = run.groups.dropna()
+    groups = run.groups.dropna(subset="accuracy")
     if groups.empty:
         return []
     always = groups.groupby("label")["accuracy"].agg(["min", "max"])

@@ -1,0 +1,150 @@
+"""Walk through a user's dataset, loader or arrays once, in a fixed order. Needs PyTorch."""
+
+import random
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.utils import data as torch_data
+
+from shortcutlab.errors import InputError
+from shortcutlab.readers.containers import to_array
+from shortcutlab.tasks.examples import Examples, decode
+
+BATCH_SIZE = 128
+_LABEL_KEYS = ("y", "label", "labels")
+
+
+class Batch(NamedTuple):
+    x: Any
+    y: Any = None
+    attribute: Any = None
+
+
+class Batches:
+    """The inputs of ``data``, with whatever labels and attributes come with them.
+
+    If ``repeatable``, every pass gives the same rows in the same order. Batches are kept in memory
+    only where nothing else ensures that.
+    """
+
+    def __init__(self, data: Any, *, repeatable: bool) -> None:
+        if isinstance(data, Examples):
+            data = data.dataset()
+        if hasattr(data, "to_numpy"):
+            data = data.to_numpy()
+        self._source = data if isinstance(data, np.ndarray | torch.Tensor) else _loader(data)
+        if repeatable and not _has_fixed_order(self._source):
+            self._source = list(self._source)
+
+    def __iter__(self) -> Iterator[Batch]:
+        if not isinstance(self._source, np.ndarray | torch.Tensor):
+            yield from map(_unpack, self._source)
+            return
+        for start in range(0, len(self._source), BATCH_SIZE):
+            x = self._source[start : start + BATCH_SIZE]
+            yield Batch(x if isinstance(x, torch.Tensor) else decode(x))
+
+
+def _has_fixed_order(source: Any) -> bool:
+    if isinstance(source, torch_data.DataLoader):
+        streamed = isinstance(source.dataset, torch_data.IterableDataset)
+        return source.batch_size is not None and not streamed
+    return isinstance(source, list | np.ndarray | torch.Tensor)
+
+
+def joined(parts: list[Any], name: str) -> Any:
+    """Join the labels or attributes of all batches; None if the batches have none."""
+    if parts[0] is None:
+        return None
+    if isinstance(parts[0], Mapping):
+        return {key: joined([part[key] for part in parts], name) for key in parts[0]}
+    return np.concatenate([to_array(part, name=name) for part in parts])
+
+
+def moved(x: Any, like: torch.Tensor | None) -> Any:
+    """Return a copy of inputs on a parameter's device, with floats in its precision."""
+    if isinstance(x, Mapping):
+        return {key: moved(value, like) for key, value in x.items()}
+    if type(x) in (list, tuple):
+        return type(x)(moved(value, like) for value in x)
+    if isinstance(x, np.ndarray) and x.dtype.kind in "biuf":
+        x = torch.tensor(x)
+    if not isinstance(x, torch.Tensor) or like is None:
+        return x
+    floats = x.is_floating_point() and like.is_floating_point()
+    return x.to(like.device, like.dtype if floats else x.dtype, copy=True)  # Models may edit it.
+
+
+@contextmanager
+def generators_kept() -> Iterator[None]:
+    """Put Python's, NumPy's and PyTorch's global generators back, whatever transforms draw."""
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
+
+
+def _loader(data: Any) -> Iterable[Any]:
+    if isinstance(data, torch_data.DataLoader):
+        return _in_order(data)
+    if isinstance(data, str | bytes | Mapping | tuple) or not (
+        isinstance(data, Iterable) or hasattr(data, "__getitem__")
+    ):
+        raise InputError(
+            f"data must be a dataset, a loader or an array of inputs, not {type(data).__name__}."
+        )
+    if isinstance(data, list) and (not data or np.ndim(_unpack(data[0]).y) > 0):
+        return data  # Batches already.
+    if isinstance(data, torch_data.Dataset) or hasattr(data, "__getitem__"):
+        return torch_data.DataLoader(data, BATCH_SIZE)
+    return iter(data)
+
+
+def _in_order(loader: "torch_data.DataLoader[Any]") -> Iterable[Any]:
+    """Return a twin of ``loader`` that gives each row once, unshuffled, and drops no last batch.
+
+    The user's own loader is not run, since that would advance its generator.
+    """
+    sampler = loader.sampler
+    whole = (
+        torch_data.SequentialSampler | torch_data.RandomSampler | torch_data.WeightedRandomSampler
+    )
+    if isinstance(loader.dataset, torch_data.IterableDataset):
+        order = None
+    elif loader.batch_size is None:
+        return loader  # It makes its batches in its own way.
+    elif isinstance(sampler, torch_data.SubsetRandomSampler):
+        order = [int(row) for row in sampler.indices]
+    else:
+        order = None if isinstance(sampler, whole) else list(sampler)
+    return torch_data.DataLoader(
+        loader.dataset,
+        loader.batch_size,
+        sampler=order,
+        num_workers=loader.num_workers,
+        collate_fn=loader.collate_fn,
+        worker_init_fn=loader.worker_init_fn,
+        multiprocessing_context=loader.multiprocessing_context,
+    )
+
+
+def _unpack(batch: Any) -> Batch:
+    if isinstance(batch, Mapping):
+        rest = dict(batch)
+        labels = [rest.pop(key) for key in _LABEL_KEYS if key in rest]
+        attribute = rest.pop("attribute", None)
+        return Batch(rest.get("x", rest), labels[0] if labels else None, attribute)
+    if not isinstance(batch, list | tuple):
+        return Batch(batch)
+    if not 1 <= len(batch) <= 3:
+        raise InputError(
+            f"Each item of data has {len(batch)} parts. Give (input, label) or "
+            "(input, label, attribute)."
+        )
+    return Batch(*batch)

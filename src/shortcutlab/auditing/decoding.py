@@ -1,0 +1,152 @@
+"""What a new last layer can read from the embeddings, and which units it reads."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import chdtrc
+
+from shortcutlab.auditing import intervals
+from shortcutlab.auditing.inputs import Attribute, Rows
+from shortcutlab.auditing.intervals import Array, Estimate
+from shortcutlab.linear import Head
+from shortcutlab.methods.heads import dfr, stratified_folds
+from shortcutlab.methods.heads.parts import Scale, first_of_each, logits
+from shortcutlab.metrics import Codes, Floats
+from shortcutlab.randomness import stream
+
+_FOLDS = 5
+_GRID = (1.0, 0.3, 0.1, 0.03, 0.01)
+_MOST_FITTED = 4_000  # Rows that one decoder is fitted to.
+_MOST_A_GROUP = 2_500  # Rows of a group that are scored; its accuracy is then known to ±0.02.
+_UNIT_SHARE = 0.05  # A unit that serves a decoder has at least this share of its largest weight.
+_UNIT_ALPHA = 0.01
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Decoded correlations, each beside what the *other* feature alone would score.
+
+    That floor is 2/K − 1 for K classes, and higher if groups are empty. The gains are those of the
+    core decoder over the model's own predictions.
+    """
+
+    core: Estimate
+    core_floor: float
+    spurious: Estimate
+    spurious_floor: float
+    fitted_rows: int
+    gains: dict[str, Estimate]
+    units: dict[str, Any]
+
+
+def decode(rows: Rows, attribute: Attribute, order: Codes, seed: int) -> Decoding:
+    """Fit decoders of the label and the attribute to group-balanced rows, and score them on others.
+
+    Each of five folds is scored by decoders tuned and fitted on the other four. Unlike the paper's
+    L2 decoder these are the L1 fits of `repair`, so they foretell it and they select units.
+    """
+    assert rows.embeddings is not None
+    rng = stream(seed, "decoding")
+    used = order[first_of_each(rows.cells(attribute)[order], _MOST_A_GROUP, rng)]
+    x = rows.embeddings[used]
+    scale = Scale.of(x)
+    _, cells, counts = np.unique(
+        rows.cells(attribute)[used], return_inverse=True, return_counts=True
+    )
+    targets = rows.y[used], attribute.codes[used]
+    whole, pruned, strengths = _cross_fit(x, scale, targets, cells, rng)
+
+    def correlation(correct: Array) -> Estimate:
+        each = intervals.proportion(np.bincount(cells, correct), counts)
+        return intervals.mean(each).as_correlation()
+
+    core, spurious = correlation(whole[0]), correlation(whole[1])
+    floors = 2 * len(attribute.levels) / len(counts) - 1, 2 * len(rows.classes) / len(counts) - 1
+    # A decoder that reads nothing has weights too, but they are noise.
+    serving = _serving(strengths, x, targets, cells)
+    serving &= np.array([[core.low > floors[0]], [spurious.low > floors[1]]])
+    shared = serving.all(axis=0)
+    units = {
+        "total": x.shape[1],
+        "active": int((x.min(axis=0) < x.max(axis=0)).sum()),
+        "core": np.flatnonzero(serving[0] & ~shared).tolist(),
+        "spurious": np.flatnonzero(serving[1] & ~shared).tolist(),
+        "shared": np.flatnonzero(shared).tolist(),
+    }
+    for side, name in enumerate(("core", "spurious")):
+        without = pruned[side] if shared.any() else whole[side]
+        loss = changes(without, whole[side], cells)["mean_group_accuracy"]
+        units[f"{name}_without_shared"] = correlation(without).to_dict()
+        cost = Estimate(*(2 * part for part in loss)) if shared.any() else Estimate(0, 0, 0)
+        units[f"{name}_cost"] = cost.to_dict()
+    gains = {}
+    if rows.predictions is not None:
+        gains = changes(rows.predictions[used] == targets[0], whole[0], cells)
+    return Decoding(core, floors[0], spurious, floors[1], counts.min() * len(counts), gains, units)
+
+
+def changes(before: Array, after: Array, cells: Codes) -> dict[str, Estimate]:
+    """Return paired changes in accuracy, from which rows were right before and which after."""
+    _, cells, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    gained, lost = np.bincount(cells, after & ~before), np.bincount(cells, before & ~after)
+    hits = np.bincount(cells, before)
+    return {
+        "accuracy": intervals.paired(gained.sum(), lost.sum(), counts.sum()),
+        "mean_group_accuracy": intervals.mean(intervals.paired(gained, lost, counts)),
+        "worst_group_accuracy": intervals.worst_change(hits, gained, lost, counts),
+    }
+
+
+def _cross_fit(
+    x: Floats, scale: Scale, targets: tuple[Codes, Codes], cells: Codes, rng: np.random.Generator
+) -> tuple[Array, Array, Floats]:
+    """Return which rows each decoder got right, with and without shared units, and its weights."""
+    whole, pruned = np.zeros((2, 2, len(x)), bool)
+    strengths = np.zeros((2, x.shape[1]))
+    folds = stratified_folds(cells, _FOLDS, rng)
+    for fold in np.unique(folds):
+        held = folds == fold
+        train, test = x[~held], x[held]
+        heads = [
+            _decoder(train, target[~held], cells[~held], int(target.max()) + 1, rng)
+            for target in targets
+        ]
+        scaled = [scale.unfold(head) for head in heads]
+        found = np.array([np.ptp(head.weight, axis=0) for head in scaled])
+        strengths += found
+        seen = targets[0][~held], targets[1][~held]  # The held rows have no say in what is shared.
+        kept = ~_serving(found, train, seen, cells[~held]).all(axis=0)
+        for side, (head, target) in enumerate(zip(scaled, targets, strict=True)):
+            without = scale.fold(Head(head.weight * kept, head.bias))
+            whole[side, held] = logits(heads[side], test).argmax(axis=1) == target[held]
+            pruned[side, held] = logits(without, test).argmax(axis=1) == target[held]
+    return whole, pruned, strengths
+
+
+def _decoder(x: Floats, y: Codes, cells: Codes, classes: int, rng: np.random.Generator) -> Head:
+    return dfr(x, y, cells, classes=classes, rng=rng, grid=_GRID, refits=2, most_rows=_MOST_FITTED)
+
+
+def _serving(strengths: Floats, x: Floats, targets: tuple[Codes, Codes], cells: Codes) -> Array:
+    """Mark the units that a decoder weighs, and that vary with its target, the other held fixed.
+
+    Weight alone would also count units that only fit noise, or that cancel the other feature.
+    """
+    weighed = strengths > _UNIT_SHARE * strengths.max(axis=1, keepdims=True)
+    units = np.flatnonzero(weighed.any(axis=0))
+    values = x[:, units].astype(np.float64)
+    by_group = _local_means(values, cells)
+    noise = np.square(values - by_group).sum(axis=0) / max(len(x) - len(set(cells.tolist())), 1)
+    for side, other in enumerate(targets[::-1]):
+        explained = np.square(by_group - _local_means(values, other)).sum(axis=0)
+        freedom = max(len(np.unique(cells)) - len(np.unique(other)), 1)
+        weighed[side, units] &= chdtrc(freedom, explained / noise.clip(1e-20)) < _UNIT_ALPHA
+    return np.asarray(weighed)
+
+
+def _local_means(values: Floats, cells: Codes) -> Floats:
+    """Replace each row by the mean of its cell."""
+    members = csr_array((np.ones(len(cells)), (cells, np.arange(len(cells)))))
+    return np.asarray((members @ values / np.bincount(cells).clip(1)[:, None])[cells])

@@ -1,0 +1,119 @@
+"""A repaired last layer, with the evidence for it."""
+
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shortcutlab._version import __version__
+from shortcutlab.auditing import models
+from shortcutlab.auditing.inputs import plain
+from shortcutlab.errors import InputError
+from shortcutlab.linear import Head
+from shortcutlab.methods.heads.parts import logits
+from shortcutlab.metrics import Floats, log_softmax
+from shortcutlab.readers.containers import as_matrix, encode
+from shortcutlab.reports.audit_words import REPAIR_VERSION
+from shortcutlab.storage import (
+    check_writable,
+    read_arrays,
+    read_document,
+    write_arrays,
+    write_document,
+)
+
+FILES = ("repair.json", "head.npz", "report.html")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Repair:
+    """What `repair` made. Print it to read whether it helped; docs/repair.md explains every field.
+
+    The layer is ``embeddings @ weight.T + bias``, with ``weight`` of shape (classes, units). Its
+    outputs stand for ``classes``, in order.
+    """
+
+    weight: Floats
+    bias: Floats
+    classes: NDArray[Any]
+    verdict: str
+    summary: list[str]
+    warnings: list[str]
+    before: dict[str, Any]
+    after: dict[str, Any]
+    change: dict[str, Any]
+    method: str
+    baseline: str
+    labels_used: dict[str, str]
+    evaluation: str
+    rows: dict[str, int]
+    settings: dict[str, Any]
+
+    @property
+    def helped(self) -> bool:
+        return self.verdict == "helped"
+
+    def logits(self, embeddings: Any) -> Floats:
+        """Return the logits, of shape (rows, classes), of embeddings of shape (rows, units)."""
+        x = as_matrix(embeddings, name="embeddings")
+        if x.shape[1] != self.weight.shape[1]:
+            raise InputError(
+                f"This layer reads {self.weight.shape[1]:,} units, but the embeddings have "
+                f"{x.shape[1]:,}. Take them from the model that was repaired."
+            )
+        return logits(Head(self.weight, self.bias), x)
+
+    def predict(self, embeddings: Any) -> NDArray[Any]:
+        """Return each row's label, as the labels were given."""
+        return np.asarray(self.classes[self.logits(embeddings).argmax(axis=1)])
+
+    def predict_proba(self, embeddings: Any) -> Floats:
+        """Return each class's probability, for a population in which classes are equally common."""
+        return np.exp(log_softmax(self.logits(embeddings)))
+
+    def apply(self, model: Any, *, head: str | None = None, classes: Any = None) -> Any:
+        """Return a copy of a PyTorch model with this as its last layer.
+
+        ``head`` and ``classes`` are as in `repair`, and need giving only if that had no model.
+        """
+        outputs = self.settings["outputs"] if classes is None else None
+        name = head or self.settings["layer"]
+        return models.with_head(
+            model, Head(self.weight, self.bias), name, self.classes, outputs, classes
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return all but the weights as plain values: what ``repair.json`` holds."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)[2:]}
+        return values | {"classes": [plain(label) for label in self.classes]}
+
+    def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the layer, the results and a self-contained report; return the report's path."""
+        from shortcutlab.reports.repair import write_report
+
+        directory = Path(directory).expanduser()
+        check_writable(directory, FILES, overwrite=overwrite)
+        write_arrays(directory / "head.npz", {"weight": self.weight, "bias": self.bias})
+        body = {"version": __version__, **self.to_dict()}
+        write_document(directory / "repair.json", body, kind="repair", version=REPAIR_VERSION)
+        return write_report(directory)
+
+    @classmethod
+    def load(cls, directory: str | os.PathLike[str]) -> "Repair":
+        """Read what `save` wrote. Labels other than numbers and truth values come back as text."""
+        directory = Path(directory).expanduser()
+        stored = read_document(directory / "repair.json", kind="repair", version=REPAIR_VERSION)
+        stored |= read_arrays(directory / "head.npz")
+        if missing := [each.name for each in fields(cls) if each.name not in stored]:
+            raise InputError(f"The repair in {directory} is damaged: it lacks {missing[0]!r}.")
+        codes, levels = encode(stored["classes"], name="classes")
+        if not stored["weight"].shape[:-1] == stored["bias"].shape == codes.shape:
+            raise InputError(f"In {directory}, head.npz does not belong to repair.json.")
+        stored["classes"] = levels[codes]
+        return cls(**{each.name: stored[each.name] for each in fields(cls)})
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.summary, *self.warnings])

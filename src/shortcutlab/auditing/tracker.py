@@ -1,0 +1,279 @@
+"""The probes of `run`, inside a user's own training loop or over their checkpoints."""
+
+import copy
+import os
+import time
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from shortcutlab.auditing import models
+from shortcutlab.auditing.groups import Partition, training_counts
+from shortcutlab.auditing.inputs import Rows, cross, output_columns, read_rows
+from shortcutlab.auditing.reliance import pair_values
+from shortcutlab.errors import InputError, check_count
+from shortcutlab.experiments import store
+from shortcutlab.experiments.results import Run, Status, current_versions, split_recording
+from shortcutlab.learners.base import Network, Outputs
+from shortcutlab.linear import Head
+from shortcutlab.metrics import Codes, Floats, group_counts
+from shortcutlab.probes.accuracy import AccuracyProbe
+from shortcutlab.probes.base import Diverged, Probe, Reading, Recorder
+from shortcutlab.probes.decoding import DecodingProbe
+from shortcutlab.probes.neurons import ResponseProbe
+from shortcutlab.randomness import stream
+from shortcutlab.storage import check_writable
+from shortcutlab.tasks.base import split_for_decoder
+from shortcutlab.tasks.examples import Examples, Inputs
+
+_GROWTH = 1.3  # Without `every`, each probe step is this many times the last.
+_SECONDS_BETWEEN_SAVES = 5
+
+
+class Tracker:
+    """Watch a PyTorch classifier learn the real feature and the shortcut, as you train it.
+
+    Call `step` after each optimiser step and `finish` at the end, or use it in a ``with`` block.
+    Weights, train and eval modes, batch-norm statistics and random streams are left as they were,
+    so training ends in the same weights with a tracker as without.
+
+    Args:
+        model: The classifier that you train.
+        data: Held-out rows: a dataset or loader of (input, label, attribute), or the inputs. Each
+            probe is one pass over them.
+        y: Each row's label, if ``data`` has none.
+        attribute: Each row's value of the suspected shortcut, if ``data`` has none.
+        every: Steps between probes. By default the gaps grow by 30% each time.
+        out: A folder for the run and its report. Without one, nothing is written.
+        overwrite: Replace a run that is in ``out``.
+        start: The model's present step, at which it is probed at once.
+        probes: More probes: functions from a network to a dict of numbers.
+        training_groups, classes, head, seed: As in `audit`.
+
+    >>> import torch
+    >>> x = torch.tensor([[0.0, 0], [0, 1], [1, 0], [1, 1]]).repeat(10, 1)
+    >>> tracker = Tracker(torch.nn.Linear(2, 2), x, y=x[:, 0], attribute=x[:, 1], every=2)
+    >>> tracker.step(), tracker.step()["decoded_core"]
+    ({}, 1.0)
+    >>> tracker.finish().history["step"].tolist()
+    [0, 2]
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        data: Any,
+        *,
+        y: Any = None,
+        attribute: Any = None,
+        every: int | None = None,
+        out: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
+        start: int = 0,
+        probes: Sequence[Probe] = (),
+        training_groups: Any = None,
+        classes: Any = None,
+        head: Any = None,
+        seed: int = 0,
+    ) -> None:
+        self._every = None if every is None else check_count("every", every, least=1)
+        self._step, seed = check_count("start", start), check_count("seed", seed)
+        self._directory = None if out is None else Path(out).expanduser()
+        if self._directory is not None:
+            check_writable(self._directory, store.FILES, overwrite=overwrite)
+        elif overwrite:
+            raise InputError("overwrite has no effect without out.")
+        if callable(probes) or not all(map(callable, probes)):
+            raise InputError("probes must be a list of functions that each take a network.")
+
+        reading = models.read(model, data, y, attribute, head, repeatable=True)
+        if reading.attribute is None:
+            raise InputError(
+                "A tracker needs an attribute: a third part of each item, or attribute=."
+            )
+        rows = read_rows(reading.y, reading.attribute, None, reading.embeddings)
+        examples, standard, facts = _standard_probes(rows, training_groups, seed)
+        columns = output_columns(rows.classes, reading.logits.shape[1], classes)
+        self._network = _Watched(reading, examples.x, columns)
+        self._recorder = Recorder([*standard, *probes])
+        self._run = Run(
+            name=type(model).__name__
+            if self._directory is None
+            else self._directory.resolve().name,
+            status="running",
+            backend="torch",
+            specification={
+                "seed": seed,
+                "tracker": {"every": every, "head": reading.network.head_name},
+            },
+            task=facts,
+            versions=current_versions("torch"),
+        )
+        self._began = self._saved = time.monotonic()
+        self._finished = self._diverged = False
+        self._probe()
+        if self._directory is not None:  # Only now, so that bad input replaces nothing.
+            with store.claim(self._directory, "", overwrite=overwrite):
+                self._store("running")
+
+    def step(self) -> dict[str, float]:
+        """Count one training step. Return the metrics if it was probed, and otherwise ``{}``."""
+        self._check_open()
+        self._step += 1
+        if self._every is None:
+            due = self._step >= _GROWTH * self._probed
+        else:
+            due = self._step % self._every == 0
+        return self.observe() if due else {}
+
+    def observe(self, step: int | None = None) -> dict[str, float]:
+        """Probe now, as at the end of an epoch, and return the metrics. ``step`` sets the count."""
+        self._check_open()
+        if step is not None:
+            self._step = check_count("step", step, least=self._step)
+        metrics = self._probe()
+        if time.monotonic() - self._saved > _SECONDS_BETWEEN_SAVES:
+            self._store("running")
+        return metrics
+
+    def finish(self) -> Run:
+        """Probe the last step, write the run and its report if there is a folder, and return it."""
+        if not self._finished:
+            if self._probed != self._step:
+                self._probe()
+            self._close("diverged" if self._diverged else "done")
+        return self._run
+
+    @classmethod
+    def replay(cls, model: Any, data: Any, checkpoints: Any, **options: Any) -> Run:
+        """Probe saved weights, loaded one after another into a copy of ``model``.
+
+        ``checkpoints`` is a folder of state dicts with their steps in their names, or a mapping
+        ``{step: file}``. ``options`` are those of `Tracker`, but for ``every`` and ``start``.
+        """
+        options["head"] = models.view(model, options.get("head")).head_name
+        from shortcutlab.auditing.checkpoints import find_checkpoints, load_weights
+
+        for name in {"every", "start"} & options.keys():
+            raise InputError(f"{name} has no effect on checkpoints, which have their own steps.")
+        (first, path), *later = find_checkpoints(checkpoints).items()
+        twin = copy.deepcopy(model)
+        load_weights(twin, path)
+        with cls(twin, data, start=first, **options) as tracker:
+            for step, path in later:
+                load_weights(twin, path)
+                tracker.observe(step)
+        return tracker.finish()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+        if error is None:
+            self.finish()
+        elif not self._finished:
+            self._close("interrupted")
+
+    def _probe(self) -> dict[str, float]:
+        from shortcutlab.auditing.batches import generators_kept
+
+        self._probed = self._step
+        try:
+            with generators_kept():
+                metrics = self._recorder.observe(self._network, self._step)
+        except Diverged as error:  # Whether to stop is for the loop's owner to decide.
+            if not self._diverged:
+                warnings.warn(f"Step {self._step:,} was not recorded. {error}", stacklevel=4)
+            self._diverged = True
+            return {}
+        self._diverged = False
+        return metrics
+
+    def _store(self, status: Status) -> None:
+        run, self._saved = self._run, time.monotonic()
+        run.status, run.steps, run.seconds = status, self._step, self._saved - self._began
+        run.history, run.traces = split_recording(self._recorder.arrays())
+        if self._directory is not None:
+            store.save_run(run, self._directory)
+
+    def _close(self, status: Status) -> None:
+        self._finished = True
+        self._store(status)
+        if self._directory is not None:
+            from shortcutlab.reports.run_report import write_run_report
+
+            write_run_report(self._directory, self._run)
+
+    def _check_open(self) -> None:
+        if self._finished:
+            raise InputError("This tracker has finished. Make a new one to go on.")
+
+
+class _Watched:
+    """A user's model as probes see it: the inputs ``held_out`` stand for the user's data."""
+
+    def __init__(self, reading: models.Reading, held_out: Inputs, columns: Codes) -> None:
+        self._network, self._data, self._held_out = reading.network, reading.data, held_out
+        # Logit k is that of label k; outputs for classes that the rows lack follow.
+        self._order = np.append(columns, np.setdiff1d(range(reading.logits.shape[1]), columns))
+        self._first: Outputs | None = Outputs(reading.logits, reading.embeddings)
+
+    def outputs(self, x: Inputs) -> Outputs:
+        if x is not self._held_out:
+            return self._network.outputs(x)
+        found = self._first or models.outputs(self._network, (batch.x for batch in self._data))
+        self._first = None
+        return Outputs(found[0][:, self._order], found[1])
+
+    def head(self) -> Head:
+        return self._network.head()
+
+    def hidden_weights(self) -> list[Floats]:
+        return self._network.hidden_weights()
+
+
+def _standard_probes(
+    rows: Rows, training_groups: Any, seed: int
+) -> tuple[Examples, list[Probe], dict[str, Any]]:
+    """Return the held-out examples, the probes on them, and what the report says of them."""
+    attribute = cross(rows.attributes, rows.classes)
+    shape = len(rows.classes), len(attribute.levels)
+    training = None
+    if training_groups is not None:
+        (training,) = training_counts(training_groups, [Partition.of(rows, attribute)])
+    pairing = pair_values(rows, attribute, training)
+    renamed = np.arange(shape[1]) if pairing is None else pairing  # Value k goes with class k.
+    order = np.argsort(renamed)
+    examples = Examples(np.arange(len(rows.y)), rows.y, renamed[attribute.codes])
+    counts = group_counts(examples.y, examples.attribute, shape)
+    masses = counts if training is None else training[:-1].reshape(shape)[:, order]
+    if not masses[counts > 0].any():
+        raise InputError("None of the tracked groups occurs in training_groups.")
+    shares = masses / masses.sum()
+    accuracy = AccuracyProbe(examples, shares, aligned=pairing is not None)
+
+    def plain_accuracy(network: Network) -> Reading:
+        """With no training shares known, weighting by the rows' own shares is plain accuracy."""
+        return {name.removeprefix("training_weighted_"): v for name, v in accuracy(network).items()}
+
+    probes: list[Probe] = [plain_accuracy if training is None else accuracy]
+    fit, score = split_for_decoder(examples, stream(seed, "decoder"))
+    if len(fit):
+        probes += [
+            DecodingProbe(examples, fit, score),
+            ResponseProbe(examples, np.append(fit, score)),
+        ]
+    else:
+        warnings.warn("A group has only one row, so nothing is decoded.", stacklevel=3)
+    facts = {
+        "description": f"your own model, probed on {len(examples):,} rows by {attribute.name}",
+        "class_names": [str(label) for label in rows.classes],
+        "attribute_names": [str(value) for value in attribute.levels[order]],
+        "group_masses": (np.full(shape, np.nan) if training is None else shares).tolist(),
+        "evaluation_counts": counts.tolist(),
+    }
+    return examples, probes, facts

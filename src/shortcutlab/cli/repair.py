@@ -1,0 +1,78 @@
+"""The repair command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from shortcutlab.cli import audit as shared
+from shortcutlab.cli.options import AsJson, Out, Overwrite
+from shortcutlab.errors import InputError
+
+
+def repair(
+    table: shared.Table,
+    label: shared.Label,
+    embeddings: Annotated[str, shared.EMBEDDINGS],
+    attribute: shared.Attributes = None,
+    prediction: shared.Prediction = None,
+    head: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The present last layer: an NPZ of weight and bias."),
+    ] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="dfr, group-balanced, class-balanced, afr or self.",
+            show_default="dfr, or class-balanced with no attribute",
+        ),
+    ] = None,
+    where: shared.Where = None,
+    test: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL=VALUE",
+            help="Hold these rows out and measure on them.",
+            show_default="cross-fit",
+        ),
+    ] = None,
+    seed: shared.Seed = 0,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Retrain a model's last layer so that it drops a shortcut, and measure the change."""
+    from shortcutlab.auditing.recipes import choose_method
+    from shortcutlab.auditing.repair import repair as run_repair
+    from shortcutlab.auditing.repaired import FILES
+
+    choose_method(method, has_attribute=bool(attribute))
+    directory = shared.results_folder(out, "repair", table, FILES, overwrite=overwrite)
+    frame = shared.read_columns(table, label, attribute, prediction, [where, test])
+    chosen, held = shared.select(frame, where), None
+    if test is not None:
+        held = shared.select(frame, test)
+        chosen |= held
+    fix = run_repair(
+        **shared.arrays(frame, chosen, label, attribute, prediction, embeddings),
+        head=None if head is None else _read_head(head),
+        method=method,
+        test=None if held is None else held[chosen],
+        seed=seed,
+    )
+    report = fix.save(directory, overwrite=overwrite)
+    sides = {"Before": fix.before["groups"], "After": fix.after["groups"]}
+    shared.show(fix, report, as_json=as_json, sides=sides)
+
+
+def _read_head(path: Path) -> tuple[Any, Any]:
+    from shortcutlab.storage import read_arrays
+
+    arrays = read_arrays(path)
+    if "weight" not in arrays:
+        raise InputError(
+            f"{path} has no array called weight. Save it with "
+            "numpy.savez(path, weight=weight, bias=bias)."
+        )
+    return arrays["weight"], arrays.get("bias")
