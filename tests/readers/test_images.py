@@ -185,6 +185,14 @@ def test_class_folders_skip_litter_and_mix_grey_with_colour():
     assert not has_test_split("pets/train")
 
 
+def test_train_may_be_a_class_but_unlabelled_splits_are_not_classes():
+    for path in ("vehicles/car", "vehicles/train", "splits/train", "splits/test"):
+        put_picture(f"{path}/1.png", GREY[0])
+    assert labels(read_images("vehicles")) == ["car", "train"]
+    with pytest.raises(InputError, match="no single labelled image set"):
+        read_images("splits")
+
+
 def test_mixed_sizes_ask_for_a_size_and_a_damaged_image_is_named():
     put_picture("set/a/1.png", GREY[0])
     put_picture("set/b/2.jpg", COLOUR[0])

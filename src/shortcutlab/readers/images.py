@@ -112,7 +112,8 @@ def _in_folder(folder: Path, size: int | None) -> _Splits:
     }:
         return splits
     classes = pictures.class_folders(folder)
-    if len(classes) > 1 and "train" not in parts:
+    names = {path.name.lower() for path in classes}  # "train" is a class if "car" is another.
+    if len(classes) > 1 and names.difference(*_SPLIT_WORDS.values()):
         return {"train": partial(pictures.read_class_folders, folder, size=size)}
     if len(classes) == 1:  # Unpacking an archive often adds a level.
         return _in_folder(classes[0], size)
