@@ -67,7 +67,11 @@ class BooleanSettings(TaskSettings):
     samples: int | None = Field(None, ge=1)
     law: Law = "conditional"
 
-    defaults = {"model": {"kind": "mlp"}, "training": {"steps": 250_000}}  # noqa: RUF012
+    defaults = {  # noqa: RUF012
+        "model": {"kind": "mlp"},
+        "training": {"steps": 250_000, "optimizer": "sgd"},
+        "probes": {"count": 40},
+    }
 
     def build(self, seed: int) -> Task:
         return BooleanTask(**self.model_dump(exclude={"kind"}), seed=seed)
