@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from shortcutlab import moments, probes, tasks, theory
     from shortcutlab.api.ordering import orders
     from shortcutlab.api.running import run
+    from shortcutlab.api.sweeping import sweep
     from shortcutlab.auditing.audit import Audit, audit
     from shortcutlab.auditing.estimator import LastLayerClassifier
     from shortcutlab.auditing.repair import repair
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from shortcutlab.experiments.orders.store import load_orders
     from shortcutlab.experiments.results import Run
     from shortcutlab.experiments.store import load_run
+    from shortcutlab.experiments.sweeps.results import Sweep
+    from shortcutlab.experiments.sweeps.store import load_sweep
     from shortcutlab.learners.embedding import embed
     from shortcutlab.reports.kinds import report
 
@@ -32,15 +35,18 @@ _HOMES = {
     "Orders": "experiments.orders.results",
     "Repair": "auditing.repaired",
     "Run": "experiments.results",
+    "Sweep": "experiments.sweeps.results",
     "Tracker": "auditing.tracker",
     "audit": "auditing.audit",
     "embed": "learners.embedding",
     "load_orders": "experiments.orders.store",
     "load_run": "experiments.store",
+    "load_sweep": "experiments.sweeps.store",
     "orders": "api.ordering",
     "repair": "auditing.repair",
     "report": "reports.kinds",
     "run": "api.running",
+    "sweep": "api.sweeping",
 }
 
 __all__ = [
@@ -50,18 +56,21 @@ __all__ = [
     "Orders",
     "Repair",
     "Run",
+    "Sweep",
     "Tracker",
     "__version__",
     "audit",
     "embed",
     "load_orders",
     "load_run",
+    "load_sweep",
     "moments",
     "orders",
     "probes",
     "repair",
     "report",
     "run",
+    "sweep",
     "tasks",
     "theory",
 ]

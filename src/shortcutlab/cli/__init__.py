@@ -9,12 +9,13 @@ from typing import Annotated
 import typer
 
 from shortcutlab._version import __version__
-from shortcutlab.cli import audit, embed, orders, repair, run
+from shortcutlab.cli import audit, embed, orders, repair, run, sweep
 from shortcutlab.cli.output import note
 from shortcutlab.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run.run)
+app.command()(sweep.sweep)
 app.command()(audit.audit)
 app.command()(repair.repair)
 app.command()(embed.embed)

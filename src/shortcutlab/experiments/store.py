@@ -42,7 +42,11 @@ def save_run(run: Run, directory: Path) -> None:
 
 def load_run(directory: str | os.PathLike[str]) -> Run:
     """Read a run folder, written by this release or any earlier one."""
-    directory = Path(directory).expanduser()
+    return read_run(Path(directory).expanduser(), arrays=True)
+
+
+def read_run(directory: Path, *, arrays: bool) -> Run:
+    """Read a run, perhaps without its traces and weights, which may be large."""
     if not (directory / DOCUMENT).is_file():
         raise InputError(f"{directory} is not a run folder: it has no {DOCUMENT}.")
     document = storage.read_document(directory / DOCUMENT, kind="run", version=FORMAT_VERSION)
@@ -50,7 +54,7 @@ def load_run(directory: str | os.PathLike[str]) -> Run:
         raise InputError(f"{directory / DOCUMENT} is damaged: it has no {missing[0]!r}.")
     run = Run(**{field: document[field] for field in _FIELDS}, directory=directory)
     for field, name in _ARRAY_FILES.items():
-        if name in document["files"]:
+        if arrays and name in document["files"]:
             setattr(run, field, storage.read_arrays(directory / name))
     if HISTORY in document["files"]:
         try:

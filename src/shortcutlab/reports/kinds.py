@@ -9,6 +9,7 @@ from shortcutlab.errors import InputError
 # The file that marks a kind of folder, and the function that draws its report from the folder.
 _WRITERS = {
     "run.json": "shortcutlab.reports.run_report:write_run_report",
+    "sweep.json": "shortcutlab.reports.sweep:write_sweep_report",
     "orders.json": "shortcutlab.reports.orders:write_orders_report",
     "audit.json": "shortcutlab.reports.audit:write_report",
     "repair.json": "shortcutlab.reports.repair:write_report",

@@ -1,0 +1,117 @@
+"""The command ``sweep``."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from shortcutlab.cli.options import AsJson, Out, Overrides, Quiet
+from shortcutlab.cli.output import note, print_json, print_sentences
+from shortcutlab.errors import InputError, check_count
+
+if TYPE_CHECKING:
+    from shortcutlab.experiments.sweeps.results import Row
+
+
+def sweep(
+    experiment: Annotated[
+        str, typer.Argument(metavar="EXPERIMENT", help="A preset, such as table6, or a TOML file.")
+    ],
+    overrides: Overrides = None,
+    seeds: Annotated[
+        str | None,
+        typer.Option(metavar="N|A-B", help="How many seeds from 0, or a range such as 100-109."),
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Local processes.", show_default="one for each core"),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    metric: Annotated[
+        str, typer.Option(metavar="NAME", help="Rank by this, as in worst_group_accuracy.")
+    ] = "core_correlation",
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="ENTRY", help="Compare the others with this.", show_default="ERM"),
+    ] = None,
+    out: Out = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Repeat finished runs.")] = False,
+    as_json: AsJson = False,
+    quiet: Quiet = False,
+) -> None:
+    """Run every combination of some settings and seeds, and compare them.
+
+    List values in the experiment's sweep table, or as in --set 'sweep.task.strength=[0.5, 0.9]'.
+    Finished runs are skipped. A failed run is a row with its error; if all fail, it exits with 1.
+    """
+    from shortcutlab.api.running import default_directory
+    from shortcutlab.api.sweeping import carry_out, read_grid
+    from shortcutlab.experiments.loading import parse_overrides
+    from shortcutlab.experiments.sweeps.store import TABLE_CSV
+    from shortcutlab.experiments.sweeps.sweeper import Sweeper
+    from shortcutlab.experiments.sweeps.workers import Place
+
+    place = Place(jobs, scheduler)
+    grid = read_grid(experiment, parse_overrides(overrides or []), seeds=_seeds(seeds))
+    sweeper = Sweeper(grid, metric=metric, baseline=baseline)
+    directory = Path(out or default_directory(sweeper.sweep.name, "sweep")).expanduser()
+    result = carry_out(sweeper, place, directory, overwrite=overwrite, shown=not quiet)
+
+    from shortcutlab.reports import sweep_tables, sweep_words
+    from shortcutlab.reports.pages import REPORT
+
+    for sentence in sweep_words.failures(result, most=3):
+        note(f"Warning: {sentence}")
+    if as_json:
+        print_json({
+            "directory": directory.resolve(),
+            "report": directory.resolve() / REPORT,
+            "table": directory.resolve() / TABLE_CSV,
+            "metric": result.metric,
+            "baseline": result.baseline,
+            "leaderboard": result.leaderboard().to_dict("records"),
+            "runs": [_run(row) for row in result.rows],
+        })  # fmt: skip
+    else:
+        print_sentences([f"{result.name}: {sweep_words.tally(result)}"])
+        if result.counts["done"]:
+            print(f"\n{sweep_tables.as_text(sweep_tables.boards(result))}")
+        print(f"\nTable: {directory / TABLE_CSV}\nReport: {directory / REPORT}")
+    if not result.counts["done"]:
+        raise typer.Exit(1)
+
+
+def _seeds(text: str | None) -> int | range | None:
+    from shortcutlab.experiments.sweeps.grid import MOST_RUNS
+
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d+)(?:-(\d+))?", text.strip())
+    if match is None or int(match[2] or match[1]) < int(match[1]):
+        raise InputError(
+            f"--seeds takes a count, such as 10, or a range, such as 100-109, not {text!r}. "
+            "List single seeds with --set 'sweep.seed=[1, 5]'."
+        )
+    if match[2] is None:
+        return int(match[1])
+    check_count("The number of seeds", int(match[2]) + 1 - int(match[1]), most=MOST_RUNS)
+    return range(int(match[1]), int(match[2]) + 1)
+
+
+def _run(row: "Row") -> dict[str, Any]:
+    run = row.run
+    return {
+        "settings": row.settings,
+        "seed": row.seed,
+        "status": row.status,
+        "cached": row.cached,
+        "error": row.failure,
+        "directory": run and run.directory and run.directory.resolve(),
+        "method": run and getattr(run, "method", None),
+        "steps": run and run.steps,
+        "seconds": run and run.seconds,
+        "final": row.final,
+    }

@@ -1,0 +1,1 @@
+"""Many runs from one experiment: the grid, the workers, the folder and the statistics."""

@@ -1,0 +1,89 @@
+"""The page of a sweep, and its tables as files."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from shortcutlab.experiments.sweeps import store
+from shortcutlab.experiments.sweeps.grid import describe
+from shortcutlab.experiments.sweeps.results import Sweep, finished
+from shortcutlab.reports import sweep_figures, sweep_tables, sweep_words
+from shortcutlab.reports.pages import FIGURES, save_figure, write_page
+from shortcutlab.reports.run_report import dotted
+from shortcutlab.reports.style import style
+from shortcutlab.reports.sweep_tables import Board
+from shortcutlab.storage import write_text
+
+_FIGURES = sweep_figures.ranking, sweep_figures.grid, sweep_figures.curves, sweep_figures.arrivals
+_MOST_LISTED_RUNS = 500
+_MOST_ERRORS = 20
+
+
+def write_sweep_report(directory: Path, sweep: Sweep | None = None) -> Path:
+    """Write the table, leaderboards, figures and page; pass ``sweep`` to spare reading it."""
+    with store.locked(directory):
+        sweep = sweep or store.load_sweep(directory)
+        store.save_table(sweep, directory)
+        boards = sweep_tables.boards(sweep)
+        write_text(directory / store.MARKDOWN, sweep_tables.as_markdown(boards))
+        write_text(directory / store.LATEX, sweep_tables.as_latex(boards))
+        runs = finished(sweep.rows)
+        return write_page(
+            directory,
+            "sweep.html",
+            sweep=sweep,
+            summary=[sweep_words.tally(sweep), *sweep_words.verdicts(sweep)],
+            failures=sweep_words.failures(sweep, most=_MOST_ERRORS),
+            boards=boards,
+            note=sweep_tables.NOTE,
+            metric=sweep_tables.METRIC_NAMES[sweep.metric].lower(),
+            figures=_figures(sweep, directory),
+            is_cut=len(sweep.cells) > sweep_figures.MOST_DIFFICULTIES
+            or len(sweep.entries) > sweep_figures.MOST_ENTRIES,
+            thresholds=[f"{value:g}" for value in sorted({run.threshold for run in runs})],
+            arrivals=_arrivals(sweep),
+            methods=_methods(sweep),
+            listed=[(row, describe(row.settings)) for row in sweep.rows[:_MOST_LISTED_RUNS]],
+            shared=_shared_settings([run.specification for run in runs]),
+            versions=sorted({pair for run in runs for pair in run.versions.items()}),
+        )
+
+
+def _figures(sweep: Sweep, directory: Path) -> dict[str, str]:
+    figures = {}
+    with style():
+        for draw in _FIGURES:
+            if sweep.counts["done"] and (figure := draw(sweep)):
+                figures[draw.__name__] = save_figure(figure, directory, draw.__name__)
+            else:  # An earlier grid may have had it.
+                for suffix in ("png", "pdf"):
+                    (directory / FIGURES / f"{draw.__name__}.{suffix}").unlink(missing_ok=True)
+    return figures
+
+
+def _arrivals(sweep: Sweep) -> Board:
+    rows = [
+        [
+            ": ".join(filter(None, [line.difficulty, line.entry])),
+            f"{line.reached:,} of {line.seeds:,}",
+            f"over {line.steps:,}" if pd.isna(line.median) else f"{line.median:,}",
+        ]
+        for line in sweep.time_to_threshold().itertuples()
+        if line.seeds
+    ]
+    return Board("", ["Entry", "Runs that got there", "Median step"], [False, True, True], rows)
+
+
+def _methods(sweep: Sweep) -> Board:
+    """Each entry's labels and rule of selection."""
+    board = sweep.leaderboard().query("seeds > 0")
+    facts = board[["entry", "labels_for_fitting", "labels_for_selection", "selection"]]
+    header = ["Entry", "Group labels for fitting", "Group labels for selection", "Selected by"]
+    return Board("", header, [False] * 4, facts.drop_duplicates().to_numpy().tolist())
+
+
+def _shared_settings(specifications: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    each = [list(dotted(table)) for table in specifications]
+    shared = set(each[0]).intersection(*each) if each else set()
+    return [setting for setting in next(iter(each), []) if setting in shared]

@@ -1,0 +1,77 @@
+"""A sweep in a few plain sentences."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from shortcutlab.experiments.sweeps.grid import describe
+from shortcutlab.experiments.sweeps.results import Row, Sweep
+from shortcutlab.reports.pages import number
+from shortcutlab.reports.sweep_tables import METRIC_NAMES
+
+_MOST_NAMED = 5
+
+
+def tally(sweep: Sweep) -> str:
+    counts, total = sweep.counts, len(sweep.rows)
+    others = "".join(f", {counts[key]:,} {key}" for key in ("failed", "pending") if counts[key])
+    return f"{counts['done']:,} of {_counted(total, 'run')} done{others}."
+
+
+def failures(sweep: Sweep, *, most: int) -> list[str]:
+    """Return each different error once, with the first run that met it."""
+    by_error: dict[str, list[Row]] = defaultdict(list)
+    for row in sweep.rows:
+        if row.failure:
+            by_error[row.failure].append(row)
+    sentences = []
+    for error, rows in list(by_error.items())[:most]:
+        others = f" and {_counted(len(rows) - 1, 'other')}" if len(rows) > 1 else ""
+        sentences.append(f"The run with {describe(rows[0].settings)}{others} failed: {error}")
+    if len(by_error) > most:
+        sentences.append(f"The table has {_counted(len(by_error) - most, 'more error')}.")
+    return sentences
+
+
+def verdicts(sweep: Sweep) -> list[str]:
+    """Say who leads, and which differences from the baseline the seeds support."""
+    if not sweep.counts["done"]:
+        return []
+    board, name = sweep.leaderboard(), METRIC_NAMES[sweep.metric].lower()
+    best = board.dropna(subset="mean").groupby("difficulty", sort=False).head(1)
+    if len(sweep.cells) == 1:
+        line = best.iloc[0]
+        who = f"highest for {line['entry']}:" if len(board) > 1 else "on average"
+        lead = f"Final {name} is {who} {number(line['mean'])}, over {_counted(line.seeds, 'seed')}."
+    else:
+        wins = best["entry"].value_counts()
+        lead = (
+            f"Final {name} is highest for {wins.index[0]} in {wins.iloc[0]} of the "
+            f"{len(sweep.cells)} difficulties."
+        )
+    return [lead, *_differences(sweep, board)]
+
+
+def _differences(sweep: Sweep, board: pd.DataFrame) -> list[str]:
+    if len(sweep.entries) < 2:
+        return []
+    if board["difference_low"].isna().all():
+        return [
+            f"No entry shares two finished seeds with {sweep.baseline}, so none has an interval."
+        ]
+    sides = {"Above": board["difference_low"] > 0, "Below": board["difference_high"] < 0}
+    sentences = []
+    for side, is_there in sides.items():
+        names = [
+            entry if len(sweep.cells) == 1 else f"{entry} ({count} of {len(sweep.cells)})"
+            for entry, count in board["entry"][is_there].value_counts(sort=False).items()
+        ]
+        more = f"; and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        if names:
+            listed = "; ".join(names[:_MOST_NAMED])
+            sentences.append(f"{side} {sweep.baseline}, by the 95% interval: {listed}{more}.")
+    return sentences or [f"With these seeds, no entry can be told from {sweep.baseline}."]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
