@@ -68,15 +68,15 @@ def _reliance(result: Orders) -> str:
         return (
             f"The model did no better than guessing ({end}), so it relied on nothing. Train longer."
         )
-    stretches, reached, beyond = [], guess + _PRONOUNCED, None
+    stretches, since, beyond = [], 0, None
     for name in (name for name in KEEPS if name in departures):
         last, beyond = departures[name]["last_together"], KEEPS[name]
-        if departures[name]["step"] is None:
+        if departures[name]["step"] is None or departures[name]["final"] >= real.iloc[-1]:
             stretches.append(f"{beyond} to the end (accuracy {end})")
             return f"The model needed no more than {', then '.join(stretches)}."
-        if real[last] > reached:
+        if last > since and real[last] > max(guess, real[since]) + _PRONOUNCED:
             stretches.append(f"{beyond} up to step {last:,} (accuracy {number(real[last])})")
-            reached = real[last]
+            since = last
     if beyond is None:
         return f"Trained on real data, the model reached an accuracy of {end}."
     if not stretches:
@@ -148,7 +148,7 @@ def _profile(profile: Profile) -> str:
 
 def _needs(found: Predictability) -> str:
     if not found.predictable:
-        return "could not be predicted at any level"
+        return "is not clearly predictable at any level"
     accuracy = (found.means, found.covariances, found.beyond)[found.order - 1]
     return f"takes {_LEVELS[found.order]} to predict ({number(accuracy)})"
 

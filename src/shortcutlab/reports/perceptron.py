@@ -12,6 +12,8 @@ from shortcutlab.metrics import Floats
 from shortcutlab.reports.style import INK, NOISE, SERIES, new_figure, style
 from shortcutlab.theory import Rectangles
 
+__all__ = ["perceptron_figure"]
+
 _COLOURS = dict(zip(("naive", "discriminant", "corrected", "oracle"), SERIES, strict=False))
 _TIMES = np.geomspace(1e-2, 1e6, 161)
 _TIMES_A_DECADE = 20

@@ -101,12 +101,12 @@ class Orders:
 def departure(gap: pd.Series, tolerance: float) -> int | None:
     """Return the first step from which ``gap`` stays past ``tolerance`` on one side, to the end.
 
-    Curves part and meet again by chance, so only the last parting counts, and only if it has lasted
-    for two probe steps.
+    Curves part and meet again by chance, so only the last parting counts. One seen at the last step
+    alone must be twice as wide.
 
     >>> departure(pd.Series([0, 0.05, 0, 0.03, 0.1], index=[0, 1, 10, 100, 1000]), 0.02)
     100
     """
     apart = (gap * np.sign(gap.iloc[-1]) > tolerance).to_numpy()
     lasting = int(np.cumprod(apart[::-1]).sum())
-    return int(gap.index[-lasting]) if lasting >= 2 else None
+    return int(gap.index[-lasting]) if lasting >= 2 or abs(gap.iloc[-1]) > 2 * tolerance else None

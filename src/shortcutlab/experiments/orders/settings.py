@@ -19,11 +19,15 @@ _TAKEN = (REAL, BALANCED, WGAN, "train", *CLONE_KINDS, *GRAFT_KINDS)
 
 
 def _listed(value: Any) -> Any:
-    """Take one name, as ``--set orders.train_on=wgan`` gives it, for a list of one."""
     return [value] if isinstance(value, str) else value
 
 
-_Names = Annotated[list[str], BeforeValidator(_listed)]
+def _split(value: Any) -> Any:
+    """Take names as a shell leaves them, as in ``--set orders.train_on=gaussian,wgan``."""
+    return re.findall(r"[^\s,\[\]]+", value) if isinstance(value, str) else value
+
+
+_Names = Annotated[list[str], BeforeValidator(_split)]
 _Parts = Annotated[list[ImageData], BeforeValidator(_listed), Field(min_length=1)]
 
 

@@ -16,7 +16,7 @@ from shortcutlab.experiments.orders.material import Material, profile_of, traini
 from shortcutlab.experiments.orders.own_images import read_clone
 from shortcutlab.experiments.orders.results import CURVE_COLUMNS, Orders
 from shortcutlab.experiments.orders.settings import BALANCED, REAL, WGAN, OrdersSettings
-from shortcutlab.experiments.results import Run, current_versions, describe_task
+from shortcutlab.experiments.results import Run, describe_task
 from shortcutlab.experiments.runner import Runner
 from shortcutlab.experiments.specification import Experiment
 from shortcutlab.probes.statistics import metric_name
@@ -108,21 +108,22 @@ class Study:
         for index, (name, seed) in enumerate(self._plan):
             folder = directory / store.RUNS / f"{name}.{seed}"
             before = index * self.experiment.training.steps
-            if trained := (run := _ended_run(folder)) is None:
+            run = earlier = _ended_run(folder)
+            if run is None:
                 task = material.task(name, seed, digest_of(self.fingerprint, name, seed))
                 probes = material.probes if name == REAL else []
                 runner = Runner(
                     self._one(name, seed), task=task, module=self._module, probes=probes
                 )
                 run = runner.in_folder(folder, progress=_counted_from(before, progress))
-            assert run is not None
+            result.versions |= run.versions
             result.runs.append(
                 {"trained_on": name, "seed": seed, "status": run.status, "seconds": run.seconds}
             )
             if run.status == "done":
                 curves += self._curves(run, name, seed)
                 result.curves = pd.concat(curves, ignore_index=True)
-            if trained:
+            if earlier is None:
                 store.save_orders(result, directory)
 
     def _one(self, name: str, seed: int) -> Experiment:
@@ -148,11 +149,11 @@ class Study:
             fingerprint=self.fingerprint,
             specification={**self.experiment.as_table(), "orders": orders},
             task=describe_task(self._task)[0],
-            versions=current_versions("torch" if self.settings.train_on else "compiled"),
+            versions={},
         )
         if earlier is not None:
             result.profile, result.matches = earlier.profile, earlier.matches
-            result.samples, result.versions = earlier.samples, earlier.versions
+            result.samples = earlier.samples
         return result
 
 

@@ -99,7 +99,7 @@ class TorchLearner(TorchNetwork):
         if logits.shape != (2, len(task.class_names)):
             raise InputError(
                 f"The task has {len(task.class_names)} classes, but for 2 rows the model gives "
-                f"logits of shape {logits.shape}."
+                f"logits of shape {logits.shape}. A factory may need model.options.num_classes."
             )
 
 
