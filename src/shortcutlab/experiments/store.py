@@ -56,6 +56,8 @@ def read_run(directory: Path, *, arrays: bool) -> Run:
     for field, name in _ARRAY_FILES.items():
         if arrays and name in document["files"]:
             setattr(run, field, storage.read_arrays(directory / name))
+        elif name in document["files"] and not (directory / name).is_file():
+            raise InputError(f"{directory / name} is missing.")
     if HISTORY in document["files"]:
         try:
             run.history = pd.read_parquet(directory / HISTORY)
