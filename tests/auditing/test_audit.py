@@ -261,7 +261,7 @@ def test_bad_input_names_the_cause(change, cause):
         )
 
 
-@pytest.mark.parametrize("rows", [4, 5, 9])
+@pytest.mark.parametrize("rows", [3, 4, 5, 9])
 def test_a_tiny_table_of_constant_embeddings_gives_finite_results(rows):
     y, attribute = np.arange(rows) % 2, np.arange(rows) // 2 % 2
     found = audit(y=y, attribute=attribute, predictions=y, embeddings=np.ones((rows, 3)))

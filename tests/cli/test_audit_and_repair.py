@@ -115,3 +115,13 @@ def test_bad_input_exits_with_2_and_writes_nothing(cli, table, arguments, cause)
     assert (outcome.code, outcome.out) == (2, "")
     assert cause in outcome.err
     assert not Path("runs").exists()
+
+
+def test_embeddings_may_be_columns_but_not_the_label(cli, table):
+    y, attribute, x = embedded(rows=200).values()
+    pd.DataFrame({"bird": y, "place": attribute, "e0": x[:, 0], "e1": x[:, 1]}).to_csv("wide.csv")
+    assert (
+        cli("audit", "wide.csv", *COLUMNS, "--embeddings", "e*", "--json").json["decoded_spurious"]
+        > 0.9
+    )
+    assert "include the label" in cli("audit", "wide.csv", *COLUMNS, "--embeddings", "*").err

@@ -103,7 +103,8 @@ def _loader(data: Any) -> Iterable[Any]:
         return data  # Batches already.
     if isinstance(data, torch_data.Dataset) or hasattr(data, "__getitem__"):
         return torch_data.DataLoader(data, BATCH_SIZE)
-    return iter(data)
+    stream: Iterable[Any] = data
+    return stream
 
 
 def _in_order(loader: "torch_data.DataLoader[Any]") -> Iterable[Any]:

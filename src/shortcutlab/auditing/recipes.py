@@ -13,7 +13,8 @@ from shortcutlab.reports.audit_words import METHODS
 
 FITS_GROUPS = ("dfr", "group-balanced")
 FINETUNES = ("afr", "self")
-_MOST_STAND_IN_ROWS = 5_000
+_MOST_STAND_IN_ROWS = 4_000
+_STAND_IN_LOSS_WEIGHTS = (1000, 200, 40)  # C × rows, so that three values span any size of table.
 
 
 def choose_method(method: Any, *, has_attribute: bool) -> str:
@@ -52,15 +53,15 @@ def fit_head(
     if method not in FINETUNES:
         cells = cells if method in FITS_GROUPS else y
         return heads.balanced_retrain(x, y, cells, classes=classes, rng=rng)
-    start = start or stand_in(x, y, classes, rng)
+    start = start or stand_in(x, y, np.arange(len(y)), classes, rng)
     pool, selection = halve(x, y, cells, rng)
     finetune = heads.afr if method == "afr" else heads.self_finetune
     return finetune(x[pool], y[pool], start, selection=selection)
 
 
-def stand_in(x: Floats, y: Codes, classes: int, rng: np.random.Generator) -> Head:
-    """Return an ordinary head: DFR's fit, but to rows as they come and tuned for plain accuracy."""
-    together = np.zeros_like(y)
-    return heads.dfr(
-        x, y, together, classes=classes, rng=rng, refits=1, most_rows=_MOST_STAND_IN_ROWS
-    )
+def stand_in(x: Floats, y: Codes, rows: Codes, classes: int, rng: np.random.Generator) -> Head:
+    """Return an ordinary head: DFR's fit, but to ``rows`` as they come, for plain accuracy."""
+    rows = rng.permutation(rows)[:_MOST_STAND_IN_ROWS]
+    grid = [total / len(rows) for total in _STAND_IN_LOSS_WEIGHTS]
+    together = np.zeros(len(rows), np.intp)
+    return heads.dfr(x[rows], y[rows], together, classes=classes, rng=rng, grid=grid)

@@ -106,7 +106,7 @@ def repair(
         raise InputError("classes names a model's outputs, so it needs a model, a head or logits.")
     if rows.attributes:
         rows = replace(rows, attributes=[cross(rows.attributes, rows.classes)])
-    held = None if test is None else _read_test(test, len(rows.y))
+    held = None if test is None else _read_test(test, rows.y)
     fitted, results = _repair(rows, method, original, held, baseline, seed)
     results["settings"] |= {
         "layer": layer,
@@ -146,14 +146,15 @@ def _check_width(head: Head, units: int) -> None:
         )
 
 
-def _read_test(test: Any, count: int) -> Array:
+def _read_test(test: Any, y: Codes) -> Array:
     held = to_array(test, name="test")
     if held.ndim != 1 or not set(held.tolist()) <= {0, 1}:
         raise InputError("test must be true or false for each row, as in test=(split == 'test').")
-    check_length("test", len(held), count)
-    if held.all() or not held.any():
-        raise InputError("test must mark some of the rows, and leave others to fit.")
-    return held.astype(bool)
+    check_length("test", len(held), len(y))
+    held = held.astype(bool)
+    if held.all() or len(np.unique(y[held])) < 2:
+        raise InputError("test must mark rows of two or more classes, and leave others to fit.")
+    return held
 
 
 def _repair(
@@ -178,11 +179,11 @@ def _repair(
         measured = fit(seen, fold, _FOLD_REFITS) if held is None else final
         after[unseen], scored[unseen] = logits(measured, x[unseen]).argmax(axis=1), True
         if rows.predictions is None:
-            plain = recipes.stand_in(x[seen], y[seen], classes, stream(seed, "stand-in", fold))
+            plain = recipes.stand_in(x, y, seen, classes, stream(seed, "stand-in", fold))
             before[unseen] = logits(plain, x[unseen]).argmax(axis=1)
 
     partition = replace(Partition.of(rows, attribute), cells=cells[scored])
-    results = _compare(partition, (before == y)[scored], (after == y)[scored], len(set(y[scored])))
+    results = _compare(partition, (before == y)[scored], (after == y)[scored])
     results |= {
         "method": method,
         "baseline": baseline,
@@ -212,7 +213,7 @@ def _folds(order: Codes, cells: Codes, seed: int) -> Iterator[tuple[Codes, Codes
         yield order[folds != fold], order[folds == fold]
 
 
-def _compare(partition: Partition, before: Array, after: Array, classes: int) -> dict[str, Any]:
+def _compare(partition: Partition, before: Array, after: Array) -> dict[str, Any]:
     """Score both heads on the same rows, and judge the paired change."""
     sides: dict[str, Any] = {}
     for name, correct in (("before", before), ("after", after)):
@@ -227,7 +228,7 @@ def _compare(partition: Partition, before: Array, after: Array, classes: int) ->
     worst, mean = change["worst_group_accuracy"], change["mean_group_accuracy"]
     # The best mean-group accuracy of a head that sees the attribute alone, or nothing at all.
     values = len({group["attribute"] for group in groups})
-    floor = values / len(groups) if classes > 1 else 0
+    floor = values / len(groups)
     if worst.high < 0 or (mean.high < 0 and worst.value <= 0):
         verdict = "worse"
     elif sides["after"]["intervals"]["mean_group_accuracy"][0] <= floor:
@@ -267,7 +268,7 @@ def _explain(results: dict[str, Any], *, by_class: bool) -> list[str]:
     return [
         *sentences,
         f"Measured on {measured:,} rows, each by a layer that was neither fitted nor tuned on it. "
-        "The layer you get was then fitted to all rows.",
+        "The layer you get was then fitted to all rows in the same way.",
     ]
 
 

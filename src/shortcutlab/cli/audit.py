@@ -1,5 +1,6 @@
 """The audit command, and the options that repair shares with it."""
 
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -155,6 +156,8 @@ def arrays(
     from shortcutlab.readers.embeddings import read_embeddings
 
     matrix = None if embeddings is None else read_embeddings(embeddings, table=frame)
+    if any(fnmatchcase(label.lower(), p.strip()) for p in (embeddings or "").lower().split(",")):
+        raise InputError(f"The embeddings {embeddings!r} include the label. Narrow the pattern.")
     if not chosen.all():
         frame, matrix = frame[chosen], None if matrix is None else matrix[chosen]
     return {

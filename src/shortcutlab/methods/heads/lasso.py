@@ -26,9 +26,9 @@ class Lasso:
     def __init__(self, x: Floats, y: Codes, classes: int, weights: Floats | None = None) -> None:
         self._classes = classes
         self._present, y = np.unique(y, return_inverse=True)
-        self._columns = np.ones((x.shape[1] + 1, len(x)), np.float32)  # The last is the bias's.
-        for start in range(0, len(x), 128):  # A block at a time stays in the cache.
-            self._columns[:-1, start : start + 128] = x[start : start + 128].T
+        self._columns = np.empty((x.shape[1] + 1, len(x)), np.float32)
+        _transpose(np.ascontiguousarray(x, np.float32), self._columns)
+        self._columns[-1] = 1  # The bias is the weight of this column.
         self._weights = np.ones(len(y)) if weights is None else weights
         self._binary = len(self._present) <= 2
         targets = y == np.arange(len(self._present))[:, None]
@@ -88,6 +88,15 @@ def _working_set(w: Floats, misses: Floats) -> Codes:
     room = min(max(int(np.count_nonzero(w)), 50 * len(w)), w.size - 1)
     bar = np.partition(waiting.ravel(), -room - 1)[-room - 1]
     return np.asarray((w != 0) | ((waiting >= bar) & (waiting > 0)), dtype=np.int8)
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _transpose(x: Floats, out: Floats) -> None:
+    """Copy a few rows at a time: with 2,048 units, more would evict each other from the cache."""
+    for start in range(0, x.shape[0], 8):
+        for j in range(x.shape[1]):
+            for i in range(start, min(start + 8, x.shape[0])):
+                out[j, i] = x[i, j]
 
 
 @numba.njit(cache=True, fastmath=True, nogil=True)  # type: ignore[untyped-decorator]

@@ -9,7 +9,7 @@ import numpy as np
 from shortcutlab.linear import Head
 from shortcutlab.metrics import Codes, Floats
 
-_BLOCK = 1 << 18  # Numbers that are widened to float64 at a time.
+_BLOCK = 1 << 16  # Numbers that are widened to float64 at a time.
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, embeddings: Floats) -> "Scale":
         mean = embeddings.mean(axis=0, dtype=np.float64)
-        squares = sum(np.square(block - mean).sum(axis=0) for block in _blocks(embeddings))
+        centred = (block - mean for block in _blocks(embeddings))
+        squares = sum(np.einsum("ij,ij->j", block, block) for block in centred)
         deviation = np.sqrt(squares / len(embeddings))
         return cls(mean, np.where(deviation > 1e-7 * abs(mean), deviation, 1))
 

@@ -56,7 +56,7 @@ def dfr(
     everything = np.arange(len(y))
     tuning: Codes = everything
     c, head = grid[0], None
-    if len(grid) > 1:
+    if len(grid) > 1 and len(y) > 1:
         if selection is None:
             tuning, selection = halve(embeddings, y, cells, rng)
         problem, path = subsample(tuning), {}
