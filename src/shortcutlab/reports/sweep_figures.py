@@ -73,7 +73,7 @@ def grid(sweep: Sweep) -> Figure | None:
     lowest = min(0.0, means.min(axis=None))
     image = axes.imshow(means, cmap="Blues", vmin=lowest, vmax=1, aspect="auto")
     for (y, x), mean in np.ndenumerate(means.to_numpy()):
-        colour = "white" if image.norm(mean) > 0.6 else INK
+        colour = "white" if (mean - lowest) / (1 - lowest) > 0.6 else INK
         axes.text(x, y, number(mean), ha="center", va="center", color=colour)
     width = max(60 // means.shape[1], 8)
     names = [textwrap.fill(_short(name, 60), width) for name in means.columns]

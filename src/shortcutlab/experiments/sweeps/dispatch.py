@@ -2,9 +2,9 @@
 
 import queue
 import warnings
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -49,9 +49,21 @@ class Dispatcher:
         ``is_wanted`` is asked at the last moment, since another sweep may have done the job by
         then. Closing the iterator cancels what has not started.
         """
+        suspects = []
+        with closing(self._ended(filter(is_wanted, jobs))) as ended:
+            for job, future in ended:
+                if not future.cancelled() and isinstance(future.exception(), self._workers.shared):
+                    suspects.append(job)
+                else:
+                    yield job, self._outcome(job, future)
+        self._ahead = 1  # Alone, a run can only be blamed for a crash of its own.
+        with closing(self._ended(iter(suspects))) as ended:
+            for job, future in ended:
+                yield job, self._outcome(job, future)
+
+    def _ended(self, waiting: Iterator[Job]) -> Generator[tuple[Job, Future[Any]]]:
         ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         under_way: dict[Future[Any], Job] = {}
-        waiting = filter(is_wanted, jobs)
         try:
             while True:
                 while len(under_way) < self._ahead and (job := next(waiting, None)):
@@ -62,8 +74,7 @@ class Dispatcher:
                     return
                 with suppress(queue.Empty):
                     future = ended.get(timeout=1)  # On Windows, Ctrl-C ends no endless wait.
-                    job = under_way.pop(future)
-                    yield job, self._outcome(job, future)
+                    yield under_way.pop(future), future
         finally:
             for future in under_way:
                 future.cancel()

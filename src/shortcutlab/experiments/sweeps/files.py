@@ -129,7 +129,7 @@ def _data(text: str) -> Iterator[tuple[str, Path]]:
             yield from ((each.name, each) for each in visible(path.parent) if idx.is_idx(each))
         return
     for folder, folders, names in os.walk(path, followlinks=True):
-        if _RESULT_MARKERS & set(names):
+        if _RESULT_MARKERS & set(names) and Path(folder) != path:
             folders.clear()
             continue
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))

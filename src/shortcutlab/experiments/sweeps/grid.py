@@ -52,6 +52,17 @@ def expand(draft: Draft, overrides: Mapping[str, Any]) -> Grid:
 
     An override of ``sweep.KEY`` replaces that list, and one of a swept key narrows it to a value.
     """
+    try:
+        return _expand(draft, overrides)
+    except InputError as error:
+        for key, value in overrides.items():
+            is_list = isinstance(value, list) and not key.startswith("sweep")
+            if is_list and (key in str(error) or "nothing to sweep" in str(error)):
+                raise InputError(f"{error} To sweep these values, set sweep.{key}.") from None
+        raise
+
+
+def _expand(draft: Draft, overrides: Mapping[str, Any]) -> Grid:
     lists, plain = _lists(draft, overrides)
     if not lists:
         raise InputError(

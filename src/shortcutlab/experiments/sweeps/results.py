@@ -126,7 +126,7 @@ class Sweep:
         lines = []
         for difficulty, entries in self.cells.items():
             base = _by_seed(entries[baseline], metric)
-            ranked = [
+            ranked: list[dict[str, Any]] = [
                 {"difficulty": difficulty, "entry": entry}
                 | _standing(rows, metric, {} if entry == baseline else base)
                 for entry, rows in entries.items()
@@ -232,7 +232,9 @@ def _standing(rows: list[Row], metric: str, baseline: Mapping[int, float]) -> di
     return {
         "seeds": len(values),
         "failed": sum(row.status == "failed" for row in rows),
-        "mean": mean, "low": low, "high": high,
+        "mean": mean,
+        "low": low,
+        "high": high,
         "pairs": len(differences),
         "difference": difference,
         "difference_low": difference_low,

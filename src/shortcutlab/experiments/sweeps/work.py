@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import threading
+import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
@@ -34,13 +35,25 @@ def carry_out(table: Table, version: str, parcel: Parcel | None = None) -> Run |
                 table = replaced(table, lambda _, text: text.replace(_SENT, root))
             return _run(table)
         except (Exception, SystemExit) as error:
-            return error_text(error).replace(root, "")
+            return error_text(error).replace(root, "") + _place_of(error)
 
 
 def error_text(error: BaseException) -> str:
     if isinstance(error, InputError):
         return str(error)
     return ": ".join(filter(None, [type(error).__name__, str(error)]))
+
+
+def _place_of(error: BaseException) -> str:
+    """Name the line that a traceback would end on, in the user's own file if that was involved."""
+    if isinstance(error, InputError):
+        return ""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    users = [
+        each for each in frames if "_shortcutlab_user_" in each[0].f_globals.get("__name__", "")
+    ]
+    frame, line = (users or frames)[-1]
+    return f" ({Path(frame.f_code.co_filename).name}, line {line})"
 
 
 def sent_path(path: str | PurePath) -> str:

@@ -20,13 +20,15 @@ class Workers:
     """An executor, how many runs to hand it at a time, and how files reach it.
 
     ``send`` is None where the workers read this machine's disk. It turns a parcel into the argument
-    that stands for it, and unless ``sends_once``, that is copied for each run.
+    that stands for it, and unless ``sends_once``, that is copied for each run. ``shared`` are the
+    errors that a run can get from another run's crash.
     """
 
     submit: Callable[..., Future[Any]]
     ahead: int = _MOST_SUBMITTED
     send: Callable[[Parcel], Any] | None = None
     sends_once: bool = False
+    shared: tuple[type[Exception], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Place:
 
 @contextmanager
 def _cluster(address: str, notify: Callable[[str], None]) -> Iterator[Workers]:
-    from distributed import Client
+    from distributed import Client, KilledWorker
 
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
@@ -95,7 +97,8 @@ def _cluster(address: str, notify: Callable[[str], None]) -> Iterator[Workers]:
     with client:
         if not client.nthreads():
             notify(f"Waiting for workers to join {address}.")
-        yield Workers(client.get_executor(pure=False).submit, send=send, sends_once=True)
+        submit = client.get_executor(pure=False).submit
+        yield Workers(submit, send=send, sends_once=True, shared=(KilledWorker,))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
