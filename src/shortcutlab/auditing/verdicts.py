@@ -62,6 +62,8 @@ def needs_rows(partition: Partition, most: int = 5) -> list[Group]:
 
 def explain(finding: dict[str, Any]) -> list[str]:
     """Return the verdict on one attribute, then its evidence, then what to do."""
+    if finding["name"] == "attribute":  # It was given no name.
+        finding = finding | {"name": "the attribute"}
     name, verdict = finding["name"], finding["verdict"]
     if verdict == "no_predictions":
         return [
@@ -123,8 +125,8 @@ def _pull_sentence(finding: dict[str, Any]) -> str:
         direction, low, high = "less", -high, -low
     return (
         f"Where {finding['name']} is {pull['attribute']}, the model predicts {pull['towards']} "
-        f"{100 * abs(pull['value']):.1f} points {direction} often than for other rows of the same "
-        f"label (95% interval {low:z.1f} to {high:z.1f})."
+        f"{direction} often than for other rows of the same label, by "
+        f"{100 * abs(pull['value']):.1f} points (95% interval {low:z.1f} to {high:z.1f})."
     )
 
 
