@@ -10,7 +10,7 @@ from shortcutlab._version import __version__
 from shortcutlab.errors import InputError
 
 if TYPE_CHECKING:
-    from shortcutlab import moments, probes, tasks, theory
+    from shortcutlab import methods, moments, probes, tasks, theory
     from shortcutlab.api.ordering import orders
     from shortcutlab.api.running import run
     from shortcutlab.api.sweeping import sweep
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from shortcutlab.learners.embedding import embed
     from shortcutlab.reports.kinds import report
 
-_MODULES = ("moments", "probes", "tasks", "theory")
+_MODULES = ("methods", "moments", "probes", "tasks", "theory")
 _HOMES = {
     "Audit": "auditing.audit",
     "LastLayerClassifier": "auditing.estimator",
@@ -64,6 +64,7 @@ __all__ = [
     "load_orders",
     "load_run",
     "load_sweep",
+    "methods",
     "moments",
     "orders",
     "probes",

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from shortcutlab.learners.base import Arrays, Learner
+from shortcutlab.learners.base import Arrays, Trainee
 from shortcutlab.probes.base import Diverged, Recorder
 from shortcutlab.storage import nest, section
 from shortcutlab.tasks.feeds import Feed
@@ -43,7 +43,6 @@ class Loop:
     ) -> None:
         self.recorder = recorder
         self.step = 0
-        self.learner: Learner | None = None
         self._schedule, self._save, self._progress = schedule, save, progress
         self._stages: list[Arrays] = []
         self._saved_stages: list[Arrays] = []
@@ -56,10 +55,11 @@ class Loop:
         stages = range(int(checkpoint["stages"]))
         self._saved_stages = [section(checkpoint, f"stage{number}") for number in stages]
 
-    def train(self, learner: Learner, feed: Feed, steps: int) -> None:
+    def train(self, learner: Trainee, feed: Feed, steps: int) -> None:
         """Train ``learner`` for ``steps`` on ``feed``. Raises `Diverged` if it blows up."""
         start, end = self.step, self.step + steps
-        self.learner = learner
+        size, first_row = learner.batch_size, feed.position
+        feed.position += steps * size
         if self._saved_stages:
             learner.restore(self._saved_stages.pop(0))
             self.step = min(end, self._saved_step)
@@ -68,8 +68,8 @@ class Loop:
             while self.step < end:
                 upcoming = self._schedule[bisect_right(self._schedule, self.step) :][:1]
                 count = min(self.step + learner.stride, end, *upcoming) - self.step
-                size = learner.batch_size
-                taken = learner.advance(feed.batch((self.step - start) * size, count * size))
+                batch = feed.batch(first_row + (self.step - start) * size, count * size)
+                taken = learner.advance(batch)
                 self.step += taken
                 if taken < count:
                     raise Diverged
@@ -84,12 +84,12 @@ class Loop:
         if self._save is not None:
             self._stages.append(learner.state())
 
-    def _observe(self, learner: Learner) -> dict[str, float]:
+    def _observe(self, learner: Trainee) -> dict[str, float]:
         if self.step in self._schedule and self.step not in self.recorder.steps:
             self.recorder.observe(learner, self.step)
         return self.recorder.latest
 
-    def _checkpoint(self, learner: Learner) -> None:
+    def _checkpoint(self, learner: Trainee) -> None:
         if self._save is None:
             return
         began = time.monotonic()

@@ -41,6 +41,8 @@ class Run:
         specification: Every setting, defaults included. `shortcutlab.run` takes it back.
         task: The task's description, its class and attribute names, and its groups' masses.
         versions: Of Python and the libraries that decide results.
+        method: Its name, the group labels that it used for fitting and for selection, its selection
+            rule, and its notes.
         history: One row for each probe step.
         traces: Arrays that probes reported, with one entry for each row of ``history``.
         task_arrays: Arrays that do not change, such as the terms of the Fourier trace.
@@ -57,6 +59,7 @@ class Run:
     specification: dict[str, Any]
     task: dict[str, Any]
     versions: dict[str, str]
+    method: dict[str, Any] = field(default_factory=dict)
     history: pd.DataFrame = field(default_factory=pd.DataFrame)
     traces: NamedArrays = field(default_factory=dict)
     task_arrays: NamedArrays = field(default_factory=dict)

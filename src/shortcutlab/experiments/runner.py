@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shortcutlab import plugins
+from shortcutlab.errors import InputError
 from shortcutlab.experiments import store
 from shortcutlab.experiments.results import Run, current_versions, describe_task, split_recording
 from shortcutlab.experiments.specification import Experiment
-from shortcutlab.learners.base import Arrays
+from shortcutlab.learners.base import Arrays, Learner
 from shortcutlab.learners.choose import make_learner
+from shortcutlab.methods import Workbench
 from shortcutlab.probes import FourierProbe, Probe
 from shortcutlab.probes.base import Diverged, Recorder
 from shortcutlab.probes.suite import standard_probes
 from shortcutlab.randomness import child_seed
 from shortcutlab.tasks import Task
 from shortcutlab.tasks.base import digest_of
-from shortcutlab.tasks.feeds import plain_feed
 from shortcutlab.training import Loop, Progress
 
 if TYPE_CHECKING:
@@ -46,9 +47,8 @@ class Runner:
         self._module, self._extra_probes = module, probes
         self._schedule = experiment.probes.schedule(experiment.training.steps)
         self.task = task or experiment.task.build(experiment.seed)
-        self._learner = make_learner(
-            self.task, experiment.model, experiment.training, seed=experiment.seed, module=module
-        )
+        self._learner = self._make_learner(None, 1)
+        self._unused = [self._learner]
         self._probes = standard_probes(
             self.task, self._learner, experiment.probes, observations=len(self._schedule)
         )
@@ -59,8 +59,9 @@ class Runner:
         table = self.experiment.as_table()
         del table["name"], table["task"]
         parts: list[object] = [json.dumps(table, sort_keys=True), self.task.digest()]
-        if ":" in self.experiment.model.kind:
-            parts.append(plugins.source_digest(plugins.resolve(self.experiment.model.kind)))
+        for name in (self.experiment.model.kind, self.experiment.method.name):
+            if ":" in name:
+                parts.append(plugins.source_digest(plugins.resolve(name)))
         if self._module is not None or self.experiment.model.kind == "pretrained":
             parts += [repr(self._module), *self._learner.weights().values()]
         for probe in self._extra_probes:
@@ -108,6 +109,21 @@ class Runner:
             (directory / store.CHECKPOINT).unlink(missing_ok=True)
             return run
 
+    def _new_learner(self, role: str | None, rate: float) -> Learner:
+        if role is None and rate == 1 and self._unused:
+            return self._unused.pop()
+        return self._make_learner(role, rate)
+
+    def _make_learner(self, role: str | None, rate: float) -> Learner:
+        training, seed = self.experiment.training, self.experiment.seed
+        return make_learner(
+            self.task,
+            self.experiment.model,
+            training.model_copy(update={"learning_rate": rate * training.learning_rate}),
+            seed=seed if role is None else child_seed(seed, "learner", role),
+            module=self._module,
+        )
+
     def _loop(
         self, progress: Progress | None, save: Callable[[Arrays], None] | None = None
     ) -> Loop:
@@ -118,14 +134,26 @@ class Runner:
         """Train, and fill in ``run`` however that ends."""
         began = time.monotonic()
         run.status = "interrupted"
+        method, steps, seed = (
+            self.experiment.method,
+            self.experiment.training.steps,
+            self.experiment.seed,
+        )
+        bench = Workbench(method, self.task, loop, self._new_learner, steps=steps, seed=seed)
         try:
-            feed = plain_feed(self.task, seed=child_seed(self.experiment.seed, "data"))
-            loop.train(self._learner, feed, self.experiment.training.steps)
-            run.status, run.weights = "done", dict(self._learner.weights())
+            learner = method.fit(bench)
+            if not isinstance(learner, Learner):
+                raise InputError(
+                    f"The fit of {method.name} must return a learner, not {learner!r}."
+                )
+            # The last row is of the network that the method returns, selected or refitted.
+            if (method.name, method.selection) != ("erm", "last"):
+                loop.recorder.observe(learner, loop.step)
+            run.status, run.weights = "done", dict(learner.weights())
         except Diverged:
             run.status = "diverged"
         finally:
-            run.steps = loop.step
+            run.steps, run.method = loop.step, bench.record()
             run.seconds += time.monotonic() - began
             run.history, run.traces = split_recording(loop.recorder.arrays())
 

@@ -5,11 +5,13 @@ from typing import Any, Literal
 
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
+from shortcutlab import plugins
 from shortcutlab.errors import InputError, check_choice
 from shortcutlab.learners.settings import OBJECT, ModelSettings, TrainingSettings
-from shortcutlab.methods.settings import MethodSettings
+from shortcutlab.methods import Method
+from shortcutlab.methods.registry import ALIASES, method_class
 from shortcutlab.probes.suite import ProbeSettings
-from shortcutlab.settings import Settings, given
+from shortcutlab.settings import Settings, folder_of, given
 from shortcutlab.tasks import Task
 from shortcutlab.tasks.kinds import TASK_KINDS
 from shortcutlab.tasks.settings import TaskSettings
@@ -31,7 +33,7 @@ class Experiment(Settings):
     model: ModelSettings
     training: TrainingSettings
     probes: ProbeSettings
-    method: MethodSettings = MethodSettings()
+    method: SerializeAsAny[Method]
 
     @model_validator(mode="before")
     @classmethod
@@ -48,6 +50,18 @@ class Experiment(Settings):
     def _task_of_its_kind(cls, table: Any, info: ValidationInfo) -> TaskSettings:
         return _task_class(table).model_validate(table, context=info.context)
 
+    @field_validator("method", mode="before")
+    @classmethod
+    def _method_of_its_name(cls, table: Any, info: ValidationInfo) -> Method:
+        table = given(table) if isinstance(table, Mapping) else {"name": table}
+        name = table.get("name", "erm")
+        if isinstance(name, str):
+            is_users = ":" in name
+            name = (
+                plugins.anchor(name, folder_of(name, info)) if is_users else ALIASES.get(name, name)
+            )
+        return method_class(name).model_validate({**table, "name": name}, context=info.context)
+
     def as_table(self) -> dict[str, Any]:
         """Return every setting, defaults included, in a form that `parse` takes back."""
         return self.model_dump(mode="json", exclude_none=True)
@@ -56,7 +70,7 @@ class Experiment(Settings):
 def with_defaults(table: Mapping[str, Any], kind: type[TaskSettings]) -> dict[str, Any]:
     """Fill the other tables with what suits this kind of task."""
     filled = dict(table)
-    for name in ("model", "training", "probes"):
+    for name in ("model", "training", "probes", "method"):
         own = given(table).get(name, {})
         if isinstance(own, Mapping):
             defaults = kind.defaults.get(name, {})

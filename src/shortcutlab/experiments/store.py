@@ -21,7 +21,7 @@ CHECKPOINT = "checkpoint.npz"
 _ARRAY_FILES = {"traces": "traces.npz", "task_arrays": "task.npz", "weights": "weights.npz"}
 _FIELDS = (
     *("name", "status", "backend", "steps", "seconds", "fingerprint"),
-    *("specification", "task", "versions"),
+    *("specification", "task", "versions", "method"),
 )
 _RESULT_FILES = (HISTORY, HISTORY_CSV, *_ARRAY_FILES.values())
 FILES = (DOCUMENT, *_RESULT_FILES, CHECKPOINT, "report.html", "figures")

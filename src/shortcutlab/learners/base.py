@@ -1,13 +1,13 @@
 """What the loop and the probes may ask of a network, whatever runs it."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab.linear import Head
-from shortcutlab.metrics import Floats
+from shortcutlab.metrics import Codes, Floats
 from shortcutlab.randomness import stream
 from shortcutlab.tasks.examples import Inputs
 from shortcutlab.tasks.feeds import Batch
@@ -20,6 +20,14 @@ LARGEST_LOGIT = 1e6  # Past this a run has diverged, even if its weights are sti
 class Outputs(NamedTuple):
     logits: Floats  # (rows, classes)
     embeddings: Floats  # (rows, units): the input of the head.
+
+
+class Target(NamedTuple):
+    """One step's loss: the mean of ``weight`` × cross-entropy(logits + ``offset``, ``y``)."""
+
+    y: Codes
+    weight: Floats | None = None  # (rows,)
+    offset: Floats | None = None  # (rows, classes)
 
 
 class Network(Protocol):
@@ -35,10 +43,9 @@ class Network(Protocol):
         """Return an MLP's hidden layers, each of shape (units, inputs); for other models, none."""
 
 
-class Learner(Network, Protocol):
-    """A network that owns its optimiser."""
+class Trainee(Network, Protocol):
+    """What the loop advances."""
 
-    backend: str
     batch_size: int
     stride: int
     """How many steps to ask of `advance` at once: enough to be quick, few enough to interrupt."""
@@ -46,16 +53,34 @@ class Learner(Network, Protocol):
     def advance(self, batch: Batch) -> int:
         """Take a step on each ``batch_size`` rows. Return the steps taken, fewer if it diverged."""
 
-    def set_head(self, head: Head) -> None:
-        """Replace the last layer."""
-
-    def weights(self) -> Arrays:
-        """Return a copy of the weights, named as in a PyTorch state dict."""
-
     def state(self) -> Arrays:
         """Return a copy of all that `restore` needs for training to go on exactly."""
 
     def restore(self, state: Arrays) -> None: ...
+
+
+@runtime_checkable
+class Learner(Trainee, Protocol):
+    """A network that owns its optimiser."""
+
+    backend: str
+
+    def step(self, x: Inputs, target: Callable[[Floats], Target]) -> bool:
+        """Take one step on the loss that ``target`` makes of the logits. False if it diverged."""
+
+    def set_head(self, head: Head) -> None:
+        """Replace the last layer."""
+
+    def keep_inputs(self, kept: NDArray[np.bool_]) -> None:
+        """Cut an untrained MLP off from its other inputs: their weights become and stay zero."""
+
+    def weights(self) -> Arrays:
+        """Return a copy of the weights, named as in a PyTorch state dict."""
+
+
+def within_range(logits: Floats) -> bool:
+    """Tell whether logits are finite and of a size that training can come back from."""
+    return bool(np.abs(logits).max() <= LARGEST_LOGIT)
 
 
 def initial_mlp(inputs: int, classes: int, *, width: int, depth: int, seed: int) -> Arrays:

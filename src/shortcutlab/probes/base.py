@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from shortcutlab.errors import InputError
-from shortcutlab.learners.base import LARGEST_LOGIT, Arrays, Network, Outputs
+from shortcutlab.learners.base import LARGEST_LOGIT, Arrays, Network, Outputs, within_range
 from shortcutlab.linear import Head
 from shortcutlab.metrics import Floats
 from shortcutlab.tasks.examples import Inputs
@@ -101,7 +101,7 @@ class _Snapshot:
             if known is x:
                 return outputs
         outputs = self._network.outputs(x)
-        if not np.abs(outputs.logits).max() <= LARGEST_LOGIT:
+        if not within_range(outputs.logits):
             raise Diverged(f"The network's logits are not finite, or exceed {LARGEST_LOGIT:,.0f}.")
         self._seen.append((x, outputs))
         return outputs

@@ -7,19 +7,22 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from shortcutlab.errors import InputError, check_count
+from shortcutlab.inference import true_minority
 from shortcutlab.learners.base import Network
 from shortcutlab.probes.accuracy import AccuracyProbe, FitProbe
 from shortcutlab.probes.base import Probe
 from shortcutlab.probes.decoding import DecodingProbe
 from shortcutlab.probes.fourier import FourierProbe
+from shortcutlab.probes.minority import MinorityProbe
 from shortcutlab.probes.neurons import ResponseProbe, WeightProbe
 from shortcutlab.randomness import stream
 from shortcutlab.settings import Settings, given
-from shortcutlab.tasks import BooleanTask, Task
+from shortcutlab.tasks import BooleanTask, Examples, Task
 
 MOST_PROBE_STEPS = 10_000
 _LOG_SPAN = 2500  # The last step over the first, by default: little happens before that.
-_FIT_ROWS = 1000
+_BY_DEFAULT = "decoding", "fourier", "neurons"
+_FIT_ROWS, _MINORITY_ROWS = 1000, 5000
 _MOST_STORED_WEIGHTS = 5_000_000
 
 
@@ -29,7 +32,7 @@ class ProbeSettings(Settings):
     first: int | None = Field(None, ge=1)
     every: int | None = Field(None, ge=1)
     threshold: float = Field(0.95, gt=0, le=1)
-    include: list[Literal["decoding", "fourier", "neurons"]] | None = None
+    include: list[Literal["decoding", "fourier", "neurons", "minority"]] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -73,27 +76,39 @@ class ProbeSettings(Settings):
 def standard_probes(
     task: Task, network: Network, settings: ProbeSettings, *, observations: int
 ) -> list[Probe]:
-    """Return the probes that ``settings`` ask for; by default, all that apply."""
+    """Return the probes that ``settings`` ask for; by default, those that apply."""
     evaluation = task.evaluation
     probes: list[Probe] = [
         AccuracyProbe(evaluation, task.group_masses, task.reference_masses, task.aligned)
     ]
     if task.train is not None:
-        count = min(_FIT_ROWS, len(task.train))
-        rows = stream(task.seed, "fit rows").choice(len(task.train), count, replace=False)
-        probes.append(FitProbe(task.train.take(rows)))
+        probes.append(FitProbe(_some_training_rows(task, _FIT_ROWS)))
     makers: dict[str, Callable[[], Probe | None]] = {
         "decoding": lambda: _decoding(task),
         "fourier": lambda: _fourier(task),
         "neurons": lambda: _neurons(task, network, observations),
+        "minority": lambda: _minority(task),
     }
     for name, make in makers.items():
-        if settings.include is None or name in settings.include:
+        if name in (_BY_DEFAULT if settings.include is None else settings.include):
             if probe := make():
                 probes.append(probe)
             elif settings.include:
                 raise InputError(f"probes.include has {name!r}, which does not apply to this task.")
     return probes
+
+
+def _some_training_rows(task: Task, most: int) -> Examples:
+    rng = stream(task.seed, "fit rows")
+    if task.train is None:
+        return task.draw(most, rng)
+    return task.train.take(rng.choice(len(task.train), min(most, len(task.train)), replace=False))
+
+
+def _minority(task: Task) -> Probe | None:
+    rows = _some_training_rows(task, _MINORITY_ROWS)
+    minority = true_minority(rows.y, rows.attribute, task.group_masses, aligned=task.aligned)
+    return MinorityProbe(rows, minority, task.seed) if len(task.attribute_names) > 1 else None
 
 
 def _decoding(task: Task) -> Probe | None:

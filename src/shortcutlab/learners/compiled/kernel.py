@@ -210,7 +210,7 @@ def _descend(values: Array, velocity: Array, at: int, gradient: Any, rule: Rule)
 
 
 @_part
-def _update(parameters: Array, velocity: Array, gated: Array, inputs: int, rule: Rule) -> None:
+def _update(parameters: Array, velocity: Array, gated: Array, inputs: Array, rule: Rule) -> None:
     """Take one step from the gated sums, and clear them."""
     bias = (parameters.shape[1] + BIAS) * LANES
     for index in range(len(parameters)):
@@ -219,7 +219,8 @@ def _update(parameters: Array, velocity: Array, gated: Array, inputs: int, rule:
         # Σ error × ReLU(z) is the gated sums dotted with the weights, which spares a pass.
         head_gradient = load(sums, bias) * load(block, bias)
         _descend(block, speed, bias, load(sums, bias) * head, rule)
-        for at in range(0, inputs * LANES, LANES):
+        for live in inputs:
+            at = live * LANES
             head_gradient += load(sums, at) * load(block, at)
             _descend(block, speed, at, load(sums, at) * head, rule)
         _descend(block, speed, bias + LANES, splat(0) - head_gradient, rule)
@@ -251,6 +252,21 @@ def _differentiate(errors: Array, labels: Array, weights: Array, scale: float) -
     return error_sum
 
 
+@_part
+def _margins(state: State, scratch: Scratch, bits: Array, first: int, out: Array) -> None:
+    _find_patterns(bits, first, len(out), scratch)
+    _forward(state.parameters, len(out), scratch)
+    for row in range(len(out)):
+        out[row] = total(_get(scratch.partial, row)) + (state.head_bias[1] - state.head_bias[0])
+
+
+@_entry
+def margins(state: State, scratch: Scratch, bits: Array, out: Array) -> None:
+    """Write each row's margin to ``out``."""
+    for first in range(0, len(out), TILE):
+        _margins(state, scratch, bits, first, out[first : first + TILE])
+
+
 @_entry
 def train(
     state: State,
@@ -258,13 +274,15 @@ def train(
     bits: Array,
     labels: Array,
     weights: Array,
+    offsets: Array,
     batch_size: int,
-    inputs: int,
+    inputs: Array,
     rule: Rule,
     largest_margin: float,
 ) -> int:
     """Take a step on each run of ``batch_size`` rows, and return how many steps were taken.
 
+    ``offsets`` are added to the margins, unless empty. Only the weights of ``inputs`` are updated.
     It stops early, before the update, at a batch with a margin past ``largest_margin``.
     """
     parameters, velocity, head_bias, head_bias_velocity = state
@@ -274,12 +292,12 @@ def train(
         error_sum = 0.0
         for first in range(step * batch_size, (step + 1) * batch_size, TILE):
             end = min(first + TILE, (step + 1) * batch_size)
-            _find_patterns(bits, first, end - first, scratch)
-            _forward(parameters, end - first, scratch)
+            _margins(state, scratch, bits, first, errors[: end - first])
             for row in range(end - first):
-                errors[row] = total(_get(scratch.partial, row)) + (head_bias[1] - head_bias[0])
                 if not abs(errors[row]) <= largest_margin:
                     return step
+                if len(offsets):
+                    errors[row] += offsets[first + row]
             error_sum += _differentiate(
                 errors, labels[first:end], weights[first:end], 1 / batch_size
             )

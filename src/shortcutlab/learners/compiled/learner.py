@@ -1,20 +1,24 @@
 """The Python side of the compiled learner: check and convert, then call the kernel."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import NDArray
 
 from shortcutlab.errors import InputError
-from shortcutlab.learners.base import LARGEST_LOGIT, Arrays, Outputs
+from shortcutlab.learners.base import LARGEST_LOGIT, Arrays, Outputs, Target, within_range
 from shortcutlab.learners.compiled import kernel
 from shortcutlab.learners.compiled.lanes import LANES
 from shortcutlab.learners.settings import TrainingSettings
 from shortcutlab.linear import Head
 from shortcutlab.metrics import Floats
-from shortcutlab.tasks.boolean.bits import PackedSigns
+from shortcutlab.tasks.boolean.bits import PackedSigns, Words
 from shortcutlab.tasks.examples import Inputs, decode
 from shortcutlab.tasks.feeds import Batch
 
 _MOST_ROWS_A_CALL = 2**16
 _MOST_WORK_A_CALL = 2**29  # Rows × inputs × width: some tens of milliseconds.
+_NO_OFFSETS = np.zeros(0, np.float32)
 
 
 class CompiledLearner:
@@ -27,6 +31,7 @@ class CompiledLearner:
         self._state, self._scratch = kernel.allocate(self._inputs, self._width)
         rule = training.learning_rate, training.momentum, training.weight_decay
         self._rule = tuple(map(np.float32, rule))
+        self._live = np.arange(self._inputs)
         self.batch_size = training.batch_size
         rows = min(_MOST_ROWS_A_CALL, _MOST_WORK_A_CALL // (self._inputs * self._width))
         self.stride = max(rows // self.batch_size, 1)
@@ -35,19 +40,33 @@ class CompiledLearner:
         self.set_head(Head(weights["head.weight"], weights["head.bias"]))
 
     def advance(self, batch: Batch) -> int:
-        x = batch.x if isinstance(batch.x, PackedSigns) else self._pack(batch.x)
-        weight = np.ones(len(x), np.float32) if batch.weight is None else batch.weight
+        return self._train(self._words(batch.x), Target(batch.y, batch.weight), self.batch_size)
+
+    def step(self, x: Inputs, target: Callable[[Floats], Target]) -> bool:
+        words, logits = self._words(x), np.zeros((len(x), 2), np.float32)
+        kernel.margins(self._state, self._scratch, words, logits[:, 1])
+        return within_range(logits) and self._train(words, target(logits), len(x)) == 1
+
+    def keep_inputs(self, kept: NDArray[np.bool_]) -> None:
+        self._live = np.flatnonzero(kept)
+        self._state.parameters[:, np.flatnonzero(~kept)] = 0
+
+    def _train(self, words: Words, target: Target, batch_size: int) -> int:
+        y, weight, offset = target
+        weight = np.ones(len(y), np.float32) if weight is None else weight
+        shift = _NO_OFFSETS if offset is None else offset[:, 1] - offset[:, 0]
         # The kernel checks no bounds.
-        if x.inputs != self._inputs or not len(x) == len(batch.y) == len(weight):
-            raise InputError(f"A batch needs {self._inputs} inputs, a label and a weight a row.")
+        if not len(words) == len(y) == len(weight) or len(shift) not in (0, len(y)):
+            raise InputError(f"A batch of {len(words)} rows needs as many labels and weights.")
         taken: int = kernel.train(
             self._state,
             self._scratch,
-            np.ascontiguousarray(x.words),
-            np.ascontiguousarray(batch.y, np.int64),
+            words,
+            np.ascontiguousarray(y, np.int64),
             np.ascontiguousarray(weight, np.float32),
-            self.batch_size,
-            self._inputs,
+            np.ascontiguousarray(shift, np.float32),
+            batch_size,
+            self._live,
             self._rule,
             LARGEST_LOGIT,
         )
@@ -96,9 +115,11 @@ class CompiledLearner:
         padded = np.pad(values, [(0, 0), (0, -self._width % LANES)])
         self._state.parameters[:, rows] = padded.reshape(len(values), -1, LANES).transpose(1, 0, 2)
 
-    @staticmethod
-    def _pack(x: Inputs) -> PackedSigns:
-        signs = np.asarray(x)
-        if not (np.abs(signs) == 1).all():
-            raise InputError("The compiled learner takes only ±1. Set training.backend to 'torch'.")
-        return PackedSigns.pack(signs)
+    def _words(self, x: Inputs) -> Words:
+        if x.shape[1:] != (self._inputs,):
+            raise InputError(f"A batch needs {self._inputs} inputs a row, not {x.shape[1:]}.")
+        if not isinstance(x, PackedSigns):
+            if not (np.abs(x) == 1).all():
+                raise InputError("The compiled learner takes only ±1. Use the backend 'torch'.")
+            x = PackedSigns.pack(np.asarray(x))
+        return np.ascontiguousarray(x.words)

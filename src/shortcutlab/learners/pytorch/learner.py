@@ -1,19 +1,23 @@
 """Train any PyTorch module."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from shortcutlab.errors import InputError
-from shortcutlab.learners.base import LARGEST_LOGIT, Arrays
+from shortcutlab.learners.base import Arrays, Target, within_range
 from shortcutlab.learners.pytorch.generators import borrowed, seeded_states
 from shortcutlab.learners.pytorch.network import TorchNetwork, to_array
 from shortcutlab.learners.settings import TrainingSettings
+from shortcutlab.metrics import Floats
 from shortcutlab.randomness import child_seed
 from shortcutlab.storage import nest, section
 from shortcutlab.tasks import Task
+from shortcutlab.tasks.examples import Inputs
 from shortcutlab.tasks.feeds import Batch
 
 _MOST_WORK_A_CALL = 2**24  # Rows × weights.
@@ -43,19 +47,39 @@ class TorchLearner(TorchNetwork):
 
     def advance(self, batch: Batch) -> int:
         x, size = self.to_tensor(batch.x), self.batch_size
-        y = torch.tensor(batch.y, dtype=torch.int64, device=x.device)
-        weight = None if batch.weight is None else torch.tensor(batch.weight, device=x.device)
-        with borrowed(x.device, self._generators), torch.enable_grad():
-            for step in range(len(y) // size):
+        with borrowed(x.device, self._generators):
+            for step in range(len(x) // size):
                 rows = slice(step * size, (step + 1) * size)
-                logits = self.logits(x[rows])
-                if not logits.detach().abs().max() <= LARGEST_LOGIT:
+                weight = None if batch.weight is None else batch.weight[rows]
+                if not self._descend(x[rows], Target(batch.y[rows], weight)):
                     return step
-                losses = nn.functional.cross_entropy(logits, y[rows], reduction="none")
-                self._optimizer.zero_grad()
-                (losses if weight is None else losses * weight[rows]).mean().backward()
-                self._optimizer.step()
-        return len(y) // size
+        return len(x) // size
+
+    def step(self, x: Inputs, target: Callable[[Floats], Target]) -> bool:
+        with borrowed(self.device, self._generators):
+            return self._descend(self.to_tensor(x), target)
+
+    def keep_inputs(self, kept: NDArray[np.bool_]) -> None:
+        first = next(part for part in self.module.modules() if isinstance(part, nn.Linear))
+        mask = torch.tensor(kept).to(first.weight)
+        first.weight.detach().mul_(mask)
+        first.weight.register_hook(lambda gradient: gradient * mask)
+
+    @torch.enable_grad()
+    def _descend(self, x: torch.Tensor, target: Target | Callable[[Floats], Target]) -> bool:
+        logits = self.logits(x)
+        seen = to_array(logits)
+        if not within_range(seen):
+            return False
+        y, weight, offset = target(seen) if callable(target) else target
+        if offset is not None:
+            logits = logits + logits.new_tensor(offset)
+        labels = torch.tensor(y, dtype=torch.int64, device=logits.device)
+        losses = nn.functional.cross_entropy(logits, labels, reduction="none")
+        self._optimizer.zero_grad()
+        (losses if weight is None else losses * losses.new_tensor(weight)).mean().backward()
+        self._optimizer.step()
+        return True
 
     def weights(self) -> Arrays:
         entries = self.module.state_dict().items()

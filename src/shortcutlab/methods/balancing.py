@@ -1,0 +1,111 @@
+"""Methods that are told the classes or the groups, and even them out."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from shortcutlab.learners.base import Learner, Network, Target
+from shortcutlab.methods.base import Labels, Method, SelectionRule
+from shortcutlab.methods.coach import Rule
+from shortcutlab.methods.heads.parts import balancing_weights
+from shortcutlab.methods.workbench import Workbench
+from shortcutlab.metrics import Codes, Floats, balanced_rows, cross_entropy
+from shortcutlab.tasks.feeds import Batch, Feed
+
+Balancing = Literal["resample", "reweight", "subsample"]
+
+
+class Erm(Method):
+    """Plain training on the mean cross-entropy."""
+
+    def fit(self, bench: Workbench) -> Learner:
+        return bench.train(bench.new_learner(), select=True)
+
+
+class ClassBalance(Method):
+    """Training with every class equally important."""
+
+    by: Balancing = "resample"
+
+    def fit(self, bench: Workbench) -> Learner:
+        feed = balanced_feed(bench, bench.training.y, self.by)
+        return bench.train(bench.new_learner(), feed, select=True)
+
+
+class GroupBalance(Method):
+    """Training with every group equally important (Idrissi et al., 2022)."""
+
+    selection: SelectionRule = "worst-group"
+    by: Balancing = "resample"
+
+    @property
+    def labels_for_fitting(self) -> Labels:
+        return "training"
+
+    def fit(self, bench: Workbench) -> Learner:
+        feed = balanced_feed(bench, bench.training.groups, self.by)
+        return bench.train(bench.new_learner(), feed, select=True)
+
+
+class GroupDro(Method):
+    """Descent on the groups of highest loss (Sagawa et al., 2020)."""
+
+    selection: SelectionRule = "worst-group"
+    step_size: float = Field(0.01, gt=0)
+    adjustment: float = Field(0, ge=0)
+
+    @property
+    def labels_for_fitting(self) -> Labels:
+        return "training"
+
+    def fit(self, bench: Workbench) -> Learner:
+        groups = bench.training.groups
+        return train_robustly(bench, groups, step_size=self.step_size, adjustment=self.adjustment)
+
+
+def balanced_feed(bench: Workbench, cells: Codes, by: Balancing) -> Feed:
+    """Return the training rows with every cell counting the same."""
+    if by == "subsample":
+        return bench.feed(bench.training.take(balanced_rows(cells, bench.rng).ravel()))
+    return bench.feed(weights=balancing_weights(cells), resample=by == "resample")
+
+
+def train_robustly(
+    bench: Workbench,
+    groups: Codes,
+    *,
+    step_size: float,
+    adjustment: float = 0,
+    select: Literal[True] | Callable[[Network], float] = True,
+) -> Learner:
+    """Spend the remaining steps on GroupDRO, with batches drawn evenly from ``groups``."""
+    rule = WorstGroupRule(bench.rng, groups, step_size, adjustment)
+    feed = balanced_feed(bench, groups, "resample")
+    learner = bench.train(bench.new_learner(), feed, rule=rule, select=select)
+    bench.notes["group_weights"] = np.exp(rule.memory["log_q"]).tolist()
+    return learner
+
+
+class WorstGroupRule(Rule):
+    """Multiply each group's weight q by exp(step_size × its loss), then descend on Σ q × loss."""
+
+    def __init__(
+        self, rng: np.random.Generator, groups: Codes, step_size: float, adjustment: float
+    ) -> None:
+        sizes = np.bincount(groups)
+        super().__init__(rng, log_q=np.full(len(sizes), -np.log(len(sizes))))
+        self._groups, self._step_size, self._extra = groups, step_size, adjustment / np.sqrt(sizes)
+
+    def update(self, learner: Learner, batch: Batch) -> bool:
+        groups, log_q = self._groups[batch.rows], self.memory["log_q"]
+
+        def target(logits: Floats) -> Target:
+            counts = np.maximum(np.bincount(groups, minlength=len(log_q)), 1)
+            losses = np.bincount(groups, cross_entropy(logits, batch.y), len(log_q)) / counts
+            log_q[:] += self._step_size * (losses + self._extra)
+            log_q[:] -= np.logaddexp.reduce(log_q)
+            return Target(batch.y, (np.exp(log_q) * len(groups) / counts)[groups])
+
+        return learner.step(batch.x, target)

@@ -1,0 +1,55 @@
+"""What a method is: some settings, the labels it needs, and a recipe."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from shortcutlab.learners.base import Learner
+from shortcutlab.settings import Settings
+
+if TYPE_CHECKING:
+    from shortcutlab.methods.workbench import Workbench
+
+Labels = Literal["none", "validation", "training"]
+ByAccuracy = Literal["accuracy", "worst-class", "worst-group"]
+SelectionRule = Literal["last", ByAccuracy]
+
+
+class Method(Settings):
+    """A way to train. Its fields are the keys of the ``[method]`` table.
+
+    A subclass adds its settings as annotated fields, implements `fit`, and overrides
+    `labels_for_fitting` if it needs any.
+
+    Attributes:
+        selection: The rule on validation data by which a checkpoint or a setting is chosen.
+            ``"worst-group"`` needs group labels; ``"last"`` chooses nothing.
+    """
+
+    name: str
+    selection: SelectionRule = "last"
+
+    @property
+    def labels_for_fitting(self) -> Labels:
+        """Whose attributes `fit` may read: none, the validation rows', or all rows'."""
+        return "none"
+
+    @property
+    def labels_for_selection(self) -> Labels:
+        return "validation" if self.selection == "worst-group" else "none"
+
+    @abstractmethod
+    def fit(self, bench: "Workbench") -> Learner:
+        """Train within ``bench.steps_left``, and return the learner to be judged."""
+
+
+class TwoStageMethod(Method):
+    """A method that first trains plainly for a share of the steps, to learn about the rows."""
+
+    selection: SelectionRule = "worst-group"
+    first_stage: float = Field(0.1, gt=0, lt=1)
+
+    def first_learner(self, bench: "Workbench") -> Learner:
+        learner = bench.new_learner("first stage")
+        return bench.train(learner, steps=bench.share(self.first_stage))

@@ -1,0 +1,63 @@
+"""Rows as a method sees them: with their attributes only if it has declared that it needs them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shortcutlab.errors import InputError
+from shortcutlab.learners.base import Network
+from shortcutlab.metrics import Codes, Floats
+from shortcutlab.tasks.examples import Examples, Inputs, Rows
+
+_ROWS_AT_ONCE = 2**14
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Inputs ``x`` and labels ``y``. Undeclared attributes are not hidden in it, but absent."""
+
+    x: Inputs
+    y: Codes
+    _attribute: Codes | None = None
+
+    @classmethod
+    def of(cls, examples: Examples, *, labelled: bool) -> "Data":
+        return cls(examples.x, examples.y, examples.attribute if labelled else None)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def attribute(self) -> Codes:
+        if self._attribute is None:
+            raise InputError(
+                "The method asked for group labels that it did not declare in labels_for_fitting."
+            )
+        return self._attribute
+
+    @property
+    def groups(self) -> Codes:
+        """Each row's group, numbered from 0 over the groups that occur."""
+        return crossed(self.y, self.attribute)
+
+    def take(self, rows: Rows) -> "Data":
+        known = self._attribute
+        return Data(self.x[rows], self.y[rows], None if known is None else known[rows])
+
+    def logits(self, network: Network) -> Floats:
+        """Return the network's logits for every row, of shape (rows, classes)."""
+        parts = (
+            slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(self), _ROWS_AT_ONCE)
+        )
+        return np.concatenate([network.outputs(self.x[part]).logits for part in parts])
+
+
+def crossed(y: Codes, other: np.ndarray) -> Codes:
+    """Number the (label, value) pairs that occur, from 0."""
+    return np.unique(y * (int(other.max()) + 1) + other, return_inverse=True)[1]
+
+
+def worst_accuracy(network: Network, data: Data, cells: Codes) -> float:
+    """Return the lowest accuracy of any cell. Cells are numbered from 0, with none empty."""
+    correct = data.logits(network).argmax(axis=1) == data.y
+    return float((np.bincount(cells, correct) / np.bincount(cells)).min())

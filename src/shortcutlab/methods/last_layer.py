@@ -1,0 +1,130 @@
+"""Methods that train plainly, and then refit only the head."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from shortcutlab import inference
+from shortcutlab.learners.base import Learner
+from shortcutlab.methods import heads
+from shortcutlab.methods.balancing import balanced_feed
+from shortcutlab.methods.base import ByAccuracy, Labels, Method
+from shortcutlab.methods.data import Data
+from shortcutlab.methods.workbench import Workbench
+from shortcutlab.metrics import Floats, cross_entropy
+
+_MOST_HEAD_ROWS = 20_000
+
+
+class Llr(Method):
+    """Last-layer retraining on group-balanced held-out rows (Qiu et al., finding R4)."""
+
+    selection: Literal["worst-group"] = "worst-group"
+
+    @property
+    def labels_for_fitting(self) -> Labels:
+        return "validation"
+
+    def fit(self, bench: Workbench) -> Learner:
+        data, learner = bench.balanced_validation, bench.train(bench.new_learner())
+        embeddings = learner.outputs(data.x).embeddings
+        head = self._retrain(embeddings, data.y, data.groups, classes=bench.classes, rng=bench.rng)
+        return _with_head(bench, learner, head)
+
+    @property
+    def _retrain(self) -> Callable[..., heads.TunedHead]:
+        return heads.balanced_retrain
+
+
+class Dfr(Llr):
+    """Deep feature reweighting (Kirichenko et al., 2023): as LLR, by an average of sparse fits."""
+
+    @property
+    def _retrain(self) -> Callable[..., heads.TunedHead]:
+        return heads.dfr
+
+
+class LlrTraining(Method):
+    """Last-layer retraining on the training rows, with classes balanced and an L1 penalty."""
+
+    selection: ByAccuracy = "worst-class"
+
+    def fit(self, bench: Workbench) -> Learner:
+        learner = bench.train(bench.new_learner())
+        data = bench.training.take(bench.rng.permutation(len(bench.training))[:_MOST_HEAD_ROWS])
+        head = heads.dfr(
+            learner.outputs(data.x).embeddings,
+            data.y,
+            data.y,
+            classes=bench.classes,
+            rng=bench.rng,
+            selection=bench.head_selection(learner),
+            refits=10,
+        )
+        return _with_head(bench, learner, head)
+
+
+class Afr(Method):
+    """Automatic feature reweighting (Qiu, Potapczynski et al., 2023).
+
+    A share ``pool`` of the training rows is kept back, and the head is fitted to it with more
+    weight on the rows that the network finds hard.
+    """
+
+    selection: ByAccuracy = "worst-group"
+    pool: float = Field(0.2, gt=0, lt=1)
+
+    def fit(self, bench: Workbench) -> Learner:
+        order = bench.rng.permutation(len(bench.training))
+        kept = int(np.clip(self.pool * len(order), 1, _MOST_HEAD_ROWS))
+        pool, rest = bench.training.take(order[:kept]), bench.training.take(order[kept:])
+        learner = bench.train(bench.new_learner(), bench.feed(rest))
+        embeddings = learner.outputs(pool.x).embeddings
+        head = heads.afr(
+            embeddings, pool.y, learner.head(), selection=bench.head_selection(learner)
+        )
+        return _with_head(bench, learner, head)
+
+
+class SelfByLoss(Method):
+    """SELF (LaBonte et al., 2023): fine-tune the head on the held-out rows of highest loss."""
+
+    selection: ByAccuracy = "worst-group"
+
+    def fit(self, bench: Workbench) -> Learner:
+        pool = bench.take_pool()
+        learner, scores = self._train(bench, pool)
+        head = heads.self_finetune(
+            learner.outputs(pool.x).embeddings,
+            pool.y,
+            learner.head(),
+            selection=bench.head_selection(learner),
+            scores=scores,
+        )
+        return _with_head(bench, learner, head)
+
+    def _train(self, bench: Workbench, pool: Data) -> tuple[Learner, Floats]:
+        """Return the class-balanced network, and a score for each row of the pool."""
+        learner = bench.train(
+            bench.new_learner(), balanced_feed(bench, bench.training.y, "resample")
+        )
+        return learner, cross_entropy(pool.logits(learner), pool.y)
+
+
+class SelfByDisagreement(SelfByLoss):
+    """SELF on the held-out rows where the network differs most from an ``early`` checkpoint."""
+
+    early: float = Field(0.2, gt=0, lt=1)
+
+    def _train(self, bench: Workbench, pool: Data) -> tuple[Learner, Floats]:
+        learner, feed = bench.new_learner(), balanced_feed(bench, bench.training.y, "resample")
+        early = pool.logits(bench.train(learner, feed, steps=bench.share(self.early)))
+        return learner, inference.disagreement(early, pool.logits(bench.train(learner, feed)))
+
+
+def _with_head(bench: Workbench, learner: Learner, head: heads.TunedHead) -> Learner:
+    learner.set_head(head)
+    bench.notes |= head.settings
+    return learner

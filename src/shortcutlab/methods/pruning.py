@@ -1,0 +1,145 @@
+"""Find the few inputs that decide the label, and train on those alone. No group labels are used."""
+
+from bisect import bisect_left
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from shortcutlab.learners.base import Learner
+from shortcutlab.methods.base import Method
+from shortcutlab.methods.workbench import Workbench
+from shortcutlab.metrics import Codes
+from shortcutlab.randomness import stream
+from shortcutlab.tasks.examples import decode
+
+_MOST_INPUTS = 512
+_MOST_VALUES = 16
+_ROW_BITS = 17
+_MOST_ROWS = 2**_ROW_BITS
+_FEWEST_TWINS = 200  # To believe that a set is sufficient.
+_PLENTY_OF_TWINS = 3000  # To tell which of two insufficient sets is the better.
+_MOST_MENDS = 40
+
+
+class SufficientInputs(Method):
+    """Keep a smallest set of inputs that determines the label, and start again with only those.
+
+    A shortcut is right on most rows, but only the core feature is right on all of them. Call two
+    rows *twins* if they agree on a set of inputs. The set is *sufficient* if twins are plentiful
+    and, but for a share ``label_noise``, have the same label. A short first stage ranks the inputs,
+    so that the search can begin with a set small enough to have twins.
+
+    This needs an MLP and discrete inputs. Without them, or if no sufficient set is found, the
+    method is plain training, step for step.
+    """
+
+    first_stage: float = Field(0.05, gt=0, lt=1)
+    label_noise: float = Field(0, ge=0, lt=0.5)
+
+    def fit(self, bench: Workbench) -> Learner:
+        learner = bench.new_learner()
+        layers = learner.hidden_weights()
+        columns = _columns(bench) if layers else None
+        if columns is None or layers[0].shape[1] != len(columns):
+            bench.notes["fallback"] = "plain training: this needs an MLP and discrete inputs"
+            return bench.train(learner, select=True)
+
+        bench.train(learner, steps=bench.share(self.first_stage))
+        importance = np.linalg.norm(learner.hidden_weights()[0], axis=0)
+        y = bench.training.y[:_MOST_ROWS]
+        kept = sufficient_inputs(columns, y, importance, label_noise=self.label_noise)
+        if kept is None or len(kept) == len(columns):
+            bench.notes["fallback"] = "plain training: no smaller set of inputs decides the label"
+            return bench.train(learner, select=True)
+
+        bench.notes["kept_inputs"] = kept
+        pruned = bench.new_learner()
+        pruned.keep_inputs(np.isin(np.arange(len(columns)), kept))
+        return bench.train(pruned, select=True)
+
+
+def sufficient_inputs(
+    columns: NDArray[np.uint8], y: Codes, importance: NDArray[Any], *, label_noise: float = 0
+) -> list[int] | None:
+    """Return a sufficient set from which no input can be dropped, or None if none is found.
+
+    ``columns`` has shape (inputs, rows), and holds each input's values as small codes.
+
+    >>> x = np.random.default_rng(0).integers(2, size=(5, 1000), dtype=np.uint8)
+    >>> sufficient_inputs(x, x[1] ^ x[3], importance=np.ones(5))
+    [1, 3]
+    """
+    twins = _Twins(columns, y, label_noise)
+    ranked = np.argsort(-importance, kind="stable").tolist()
+    kept = twins.longest_head(ranked, _FEWEST_TWINS)
+    if twins.conflict(kept):
+        kept = _mend(twins, ranked, twins.longest_head(ranked, _PLENTY_OF_TWINS))
+    if twins.conflict(kept):
+        return None
+    for j in reversed(kept.copy()):
+        if not twins.conflict(_without(kept, j)):
+            kept.remove(j)
+    return sorted(kept) if kept and twins.count(kept)[0] >= _FEWEST_TWINS else None
+
+
+def _mend(twins: "_Twins", ranked: list[int], kept: list[int]) -> list[int]:
+    """Bring in needed inputs that were ranked too low: swap while that helps, and else grow."""
+    for _ in range(_MOST_MENDS):
+        others = [j for j in ranked if j not in kept]
+        if not others or not twins.conflict(kept) or twins.count(kept)[0] < _FEWEST_TWINS:
+            break
+        grown = [*kept, min(others, key=lambda j: twins.rate([*kept, j]))]
+        swapped = min((_without(grown, j) for j in grown), key=twins.rate)
+        kept = swapped if twins.rate(swapped) < twins.rate(kept) else grown
+    return kept
+
+
+class _Twins:
+    """Counts rows that repeat an earlier row on some inputs, and those that change its label."""
+
+    def __init__(self, columns: NDArray[np.uint8], y: Codes, label_noise: float) -> None:
+        self._columns, self._y = columns, y
+        self._chance = 2 * label_noise * (1 - label_noise)  # That noise alone splits two twins.
+        # Rows are compared by a 47-bit hash, which makes a false twin once in 10,000 counts.
+        self._salts = stream(0, "twins").integers(2**64, size=len(columns), dtype=np.uint64)
+
+    def count(self, inputs: list[int]) -> tuple[int, int]:
+        keys = np.zeros(len(self._y), np.uint64)
+        for j in inputs:
+            keys += self._salts[j] * self._columns[j]
+        # Sorting with the row number in the low bits keeps twins in row order, and is quick.
+        keys = np.sort(keys << _ROW_BITS | np.arange(len(keys), dtype=np.uint64))
+        order, same = keys & (1 << _ROW_BITS) - 1, np.diff(keys >> _ROW_BITS) == 0
+        return int(same.sum()), int((same & (np.diff(self._y[order]) != 0)).sum())
+
+    def longest_head(self, ranked: list[int], twins: int) -> list[int]:
+        """Return the most inputs from the top that leave so many twins; each more loses some."""
+        sizes = range(1, len(ranked) + 1)
+        return ranked[: bisect_left(sizes, True, key=lambda n: self.count(ranked[:n])[0] < twins)]
+
+    def rate(self, inputs: list[int]) -> float:
+        twins, split = self.count(inputs)
+        return split / max(twins, 1)
+
+    def conflict(self, inputs: list[int]) -> bool:
+        """Tell whether more twins differ in label than noise explains, by three deviations."""
+        twins, split = self.count(inputs)
+        expected = twins * self._chance
+        return bool(split > expected + 3 * np.sqrt(2 * expected))  # A row is in up to two pairs.
+
+
+def _without(inputs: list[int], dropped: int) -> list[int]:
+    return [j for j in inputs if j != dropped]
+
+
+def _columns(bench: Workbench) -> NDArray[np.uint8] | None:
+    """Return the training inputs as codes of shape (inputs, rows), if they are few and discrete."""
+    x = bench.training.x
+    if len(x.shape) != 2 or x.shape[1] > _MOST_INPUTS:
+        return None
+    coded = [np.unique(column, return_inverse=True) for column in decode(x[:_MOST_ROWS]).T]
+    if max(len(values) for values, _ in coded) > _MOST_VALUES:
+        return None
+    return np.array([codes for _, codes in coded], np.uint8)

@@ -1,0 +1,42 @@
+"""Methods by name: ours, or a user's as ``module:Class``."""
+
+import inspect
+
+from shortcutlab import plugins
+from shortcutlab.errors import InputError, suggest
+from shortcutlab.methods import balancing, last_layer, paired, pruning, two_stage
+from shortcutlab.methods.base import Method
+
+METHODS: dict[str, type[Method]] = {
+    "erm": balancing.Erm,
+    "class-balance": balancing.ClassBalance,
+    "group-balance": balancing.GroupBalance,
+    "group-dro": balancing.GroupDro,
+    "jtt": two_stage.Jtt,
+    "spare": two_stage.Spare,
+    "eiil": two_stage.Eiil,
+    "self-ce": last_layer.SelfByLoss,
+    "self-kl": last_layer.SelfByDisagreement,
+    "llr": last_layer.Llr,
+    "llr-training": last_layer.LlrTraining,
+    "dfr": last_layer.Dfr,
+    "afr": last_layer.Afr,
+    "lff": paired.Lff,
+    "logit-correction": paired.LogitCorrection,
+    "xrm": paired.Xrm,
+    "sufficient-inputs": pruning.SufficientInputs,
+}
+ALIASES = {"group-free": "sufficient-inputs"}
+
+
+def method_class(name: object) -> type[Method]:
+    if isinstance(name, str) and ":" in name:
+        found = plugins.resolve(name)
+        if not (isinstance(found, type) and issubclass(found, Method)) or inspect.isabstract(found):
+            raise InputError(f"{name} must be a subclass of shortcutlab.methods.Method with a fit.")
+        return found
+    known = METHODS.get(ALIASES.get(str(name), str(name)))
+    if known is None:
+        choices = suggest(name, [*METHODS, *ALIASES, "module:Class"], most=30)
+        raise InputError(f"there is no method called {name!r}. {choices}")
+    return known

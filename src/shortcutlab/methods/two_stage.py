@@ -1,0 +1,70 @@
+"""Methods that guess the minority from an early network, and then train a fresh one."""
+
+import numpy as np
+from pydantic import Field
+
+from shortcutlab import inference
+from shortcutlab.errors import InputError
+from shortcutlab.learners.base import Learner
+from shortcutlab.methods.balancing import train_robustly
+from shortcutlab.methods.base import TwoStageMethod
+from shortcutlab.methods.data import crossed
+from shortcutlab.methods.workbench import Workbench
+
+_CLEAR_SILHOUETTE = 0.9
+
+
+class Jtt(TwoStageMethod):
+    """Just Train Twice (Liu et al., 2021): add ``upweight`` copies of each row that was missed.
+
+    By default there are as many copies as make the missed rows half of the data.
+    """
+
+    upweight: float | None = Field(None, ge=0)
+
+    def fit(self, bench: Workbench) -> Learner:
+        data = bench.training
+        missed = inference.errors(data.logits(self.first_learner(bench)), data.y)
+        _record_some(bench, missed)
+        even = max(float((~missed).sum() / missed.sum()) - 1, 0)
+        bench.notes["upweight"] = upweight = even if self.upweight is None else self.upweight
+        feed = bench.feed(weights=1 + upweight * missed, resample=True)
+        return bench.train(bench.new_learner(), feed, select=True)
+
+
+class Spare(TwoStageMethod):
+    """SPARE (Yang et al., 2024): cluster each class by its outputs; draw small clusters more."""
+
+    most_clusters: int = Field(4, ge=2, le=50)
+
+    def fit(self, bench: Workbench) -> Learner:
+        data = bench.training
+        logits = data.logits(self.first_learner(bench))
+        found = inference.clusters(logits, data.y, bench.rng, most=self.most_clusters)
+        bench.record_minority(found.minority)
+        powers = np.where(found.silhouettes >= _CLEAR_SILHOUETTE, 1, 2)
+        weights = 1 / found.sizes.astype(np.float64) ** powers
+        weights /= np.bincount(data.y, weights)[data.y]
+        feed = bench.feed(weights=weights, resample=True)
+        return bench.train(bench.new_learner(), feed, select=True)
+
+
+class Eiil(TwoStageMethod):
+    """Environment inference (Creager et al., 2021), crossed with the label, and then GroupDRO."""
+
+    step_size: float = Field(0.01, gt=0)
+
+    def fit(self, bench: Workbench) -> Learner:
+        data = bench.training
+        apart = inference.environments(data.logits(self.first_learner(bench)), data.y)
+        _record_some(bench, apart)
+        return train_robustly(bench, crossed(data.y, apart), step_size=self.step_size)
+
+
+def _record_some(bench: Workbench, inferred: inference.Mask) -> None:
+    if not inferred.any():
+        raise InputError(
+            "The first stage fitted every training row, so its error set is empty and there is "
+            "nothing to weight. Lower method.first_stage."
+        )
+    bench.record_minority(inferred)
