@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from threadpoolctl import threadpool_limits
+
 from shortcutlab import plugins
 from shortcutlab.errors import InputError
 from shortcutlab.experiments import store
@@ -141,7 +143,8 @@ class Runner:
         )
         bench = Workbench(method, self.task, loop, self._new_learner, steps=steps, seed=seed)
         try:
-            learner = method.fit(bench)
+            with threadpool_limits(1, user_api="blas"):  # As in a sweep, to round alike.
+                learner = method.fit(bench)
             if not isinstance(learner, Learner):
                 raise InputError(
                     f"The fit of {method.name} must return a learner, not {learner!r}."

@@ -20,7 +20,7 @@ _ROW_BITS = 17
 _MOST_ROWS = 2**_ROW_BITS
 _FEWEST_TWINS = 200  # To believe that a set is sufficient.
 _PLENTY_OF_TWINS = 3000  # To tell which of two insufficient sets is the better.
-_MOST_MENDS = 40
+_MOST_LONGER_STARTS, _MOST_MENDS = 8, 40
 
 
 class SufficientInputs(Method):
@@ -29,13 +29,14 @@ class SufficientInputs(Method):
     A shortcut is right on most rows, but only the core feature is right on all of them. Call two
     rows *twins* if they agree on a set of inputs. The set is *sufficient* if twins are plentiful
     and, but for a share ``label_noise``, have the same label. A short first stage ranks the inputs,
-    so that the search can begin with a set small enough to have twins.
+    so that the search can begin with a set small enough to have twins. If the search fails, that
+    stage is doubled, up to half of the steps.
 
     This needs an MLP and discrete inputs. Without them, or if no sufficient set is found, the
     method is plain training, step for step.
     """
 
-    first_stage: float = Field(0.05, gt=0, lt=1)
+    first_stage: float = Field(0.1, gt=0, lt=1)
     label_noise: float = Field(0, ge=0, lt=0.5)
 
     def fit(self, bench: Workbench) -> Learner:
@@ -46,15 +47,19 @@ class SufficientInputs(Method):
             bench.notes["fallback"] = "plain training: this needs an MLP and discrete inputs"
             return bench.train(learner, select=True)
 
-        bench.train(learner, steps=bench.share(self.first_stage))
-        importance = np.linalg.norm(learner.hidden_weights()[0], axis=0)
-        y = bench.training.y[:_MOST_ROWS]
-        kept = sufficient_inputs(columns, y, importance, label_noise=self.label_noise)
+        y, steps = bench.training.y[:_MOST_ROWS], bench.share(self.first_stage)
+        while True:
+            bench.train(learner, steps=steps)
+            importance = np.linalg.norm(learner.hidden_weights()[0], axis=0)
+            kept = sufficient_inputs(columns, y, importance, label_noise=self.label_noise)
+            steps = bench.steps - bench.steps_left
+            if kept is not None or 4 * steps > bench.steps:
+                break
         if kept is None or len(kept) == len(columns):
             bench.notes["fallback"] = "plain training: no smaller set of inputs decides the label"
             return bench.train(learner, select=True)
 
-        bench.notes["kept_inputs"] = kept
+        bench.notes |= {"kept_inputs": kept, "search_steps": steps}
         pruned = bench.new_learner()
         pruned.keep_inputs(np.isin(np.arange(len(columns)), kept))
         return bench.train(pruned, select=True)
@@ -73,12 +78,20 @@ def sufficient_inputs(
     """
     twins = _Twins(columns, y, label_noise)
     ranked = np.argsort(-importance, kind="stable").tolist()
-    kept = twins.longest_head(ranked, _FEWEST_TWINS)
-    if twins.conflict(kept):
-        kept = _mend(twins, ranked, twins.longest_head(ranked, _PLENTY_OF_TWINS))
-    if twins.conflict(kept):
+    # A set with few twins proves little, but those that are left after pruning it can.
+    shortest, longest = (len(twins.longest_head(ranked, n)) for n in (_FEWEST_TWINS, 1))
+    for size in range(shortest, min(longest, shortest + _MOST_LONGER_STARTS) + 1):
+        if kept := _prune(twins, ranked[:size]):
+            return kept
+    return _prune(twins, _mend(twins, ranked, twins.longest_head(ranked, _PLENTY_OF_TWINS)))
+
+
+def _prune(twins: "_Twins", start: list[int]) -> list[int] | None:
+    """Drop what can be spared, from the last input up, and return the rest if it is sufficient."""
+    if twins.conflict(start):
         return None
-    for j in reversed(kept.copy()):
+    kept = start.copy()
+    for j in reversed(start):
         if not twins.conflict(_without(kept, j)):
             kept.remove(j)
     return sorted(kept) if kept and twins.count(kept)[0] >= _FEWEST_TWINS else None

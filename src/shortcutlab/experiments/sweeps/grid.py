@@ -11,6 +11,7 @@ from typing import Any
 from shortcutlab.errors import InputError, check_count, suggest
 from shortcutlab.experiments.loading import Draft
 from shortcutlab.experiments.specification import Experiment
+from shortcutlab.methods.registry import METHODS
 
 MOST_RUNS = 100_000
 
@@ -151,6 +152,8 @@ def _is_setting(key: str) -> bool:
 
 def _axis(key: str, values: Any) -> Axis:
     values = list(values) if isinstance(values, range) else values
+    if key == "method" and values == "all":
+        values = list(METHODS)
     if not isinstance(values, list) or not values:
         raise InputError(f"sweep.{key} should be a list of one or more values, not {values!r}.")
     if key == "name":

@@ -86,7 +86,7 @@ class _PlantedTask(Task):
         if not all(len(images) for parts in self._parts for images in parts[VALIDATION]):
             raise InputError("This task holds out no validation images. Raise task.validation.")
         if balanced:
-            return self._make(VALIDATION, self._equal_groups(VALIDATION))
+            return self._make(VALIDATION, self._equal_groups(VALIDATION, repeats=False))
         return self._make(VALIDATION, self._at_strength(self._class_sizes(VALIDATION)))
 
     def digest(self) -> str:
@@ -108,11 +108,14 @@ class _PlantedTask(Task):
             counts[label, others] = _apportion(count - counts[label, label], evenly)
         return counts
 
-    def _equal_groups(self, part: str) -> Codes:
-        """Return equal group sizes, showing an image at most once with each attribute."""
+    def _equal_groups(self, part: str, *, repeats: bool = True) -> Codes:
+        """Return equal group sizes. With ``repeats``, an image may show once with each attribute.
+
+        That doubles the rows, but only suits a set that nobody will split into fitting and scoring.
+        """
         classes = len(self.class_names)
-        each = min(self._class_sizes(part).min(), max(DECODER_ROWS // classes**2, 1))
-        return np.full((classes, classes), each)
+        images = self._class_sizes(part).min() // (1 if repeats else classes)
+        return np.full((classes, classes), max(min(images, DECODER_ROWS // classes**2), 1))
 
     def _make(self, part: str, counts: Codes) -> Examples:
         rng = stream(self.seed, part)
