@@ -13,8 +13,10 @@ from shortcutlab.experiments.results import Run
 from shortcutlab.experiments.runner import Runner
 from shortcutlab.experiments.specification import Experiment, with_defaults
 from shortcutlab.learners.settings import OBJECT
+from shortcutlab.methods import Method
 from shortcutlab.probes import Probe
 from shortcutlab.reports.progress import is_watched, show_progress
+from shortcutlab.settings import given
 from shortcutlab.tasks import BooleanTask, ColouredTask, DominoTask, Task
 from shortcutlab.tasks.settings import BooleanSettings, DominoSettings
 
@@ -29,6 +31,7 @@ def run(
     settings: Mapping[str, Any] | None = None,
     task: Task | None = None,
     model: "nn.Module | None" = None,
+    method: Method | str | None = None,
     probes: Sequence[Probe] = (),
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
@@ -43,6 +46,7 @@ def run(
             a default.
         task: A task object, in place of the ``[task]`` table.
         model: A PyTorch module, in place of the ``[model]`` table. A copy of it is trained.
+        method: A method's name or a method object, in place of the ``[method]`` table.
         probes: More probes: functions from a network to a dict of numbers.
         out: A folder for results, checkpoints and the report. Calling again with the same folder
             resumes the run, or loads it if it had finished. Without one, nothing is written.
@@ -59,8 +63,11 @@ def run(
         raise InputError('Give an experiment, such as "parity", or a task.')
     if callable(probes) or not all(map(callable, probes)):
         raise InputError("probes must be a list of functions that each take a network.")
-    changes = {**(settings or {}), **({} if seed is None else {"seed": seed})}
-    checked = check_draft(read_draft({} if experiment is None else experiment), changes, task, model)
+    table = {"name": method} if isinstance(method, str) else method
+    changes = {**given({"method": table}), **(settings or {}), **given({"seed": seed})}
+    checked = check_draft(
+        read_draft({} if experiment is None else experiment), changes, task, model
+    )
     runner = Runner(checked, task=task, module=model, probes=probes)
     shown = is_watched() if progress is None else progress
     if out is not None:

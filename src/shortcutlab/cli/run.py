@@ -42,6 +42,7 @@ def run(
             "directory": directory.resolve(),
             "report": directory.resolve() / REPORT,
             "steps": result.steps,
+            "method": result.method,
             "summary": summarise(result),
             "threshold": result.threshold,
             "first_step": {metric: result.first_step(metric) for metric in learned},

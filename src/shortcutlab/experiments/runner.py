@@ -17,6 +17,7 @@ from shortcutlab.experiments.results import Run, current_versions, describe_task
 from shortcutlab.experiments.specification import Experiment
 from shortcutlab.learners.base import Arrays, Learner
 from shortcutlab.learners.choose import make_learner
+from shortcutlab.learners.settings import OBJECT
 from shortcutlab.methods import Workbench
 from shortcutlab.probes import FourierProbe, Probe
 from shortcutlab.probes.base import Diverged, Recorder
@@ -66,6 +67,8 @@ class Runner:
                 parts.append(plugins.source_digest(plugins.resolve(name)))
         if self._module is not None or self.experiment.model.kind == "pretrained":
             parts += [repr(self._module), *self._learner.weights().values()]
+        if self.experiment.method.name == OBJECT:
+            parts += [type(self.experiment.method), plugins.source_digest(self.experiment.method)]
         for probe in self._extra_probes:
             parts += [getattr(probe, "__qualname__", type(probe)), plugins.source_digest(probe)]
         return digest_of(*parts)

@@ -53,6 +53,8 @@ class Experiment(Settings):
     @field_validator("method", mode="before")
     @classmethod
     def _method_of_its_name(cls, table: Any, info: ValidationInfo) -> Method:
+        if isinstance(table, Method):
+            return table
         table = given(table) if isinstance(table, Mapping) else {"name": table}
         name = table.get("name", "erm")
         if isinstance(name, str):

@@ -10,7 +10,7 @@ from shortcutlab import plugins
 from shortcutlab.errors import suggest
 from shortcutlab.settings import Settings, folder_of, given
 
-OBJECT = "object"  # The kind recorded for a task or model that was passed in from Python.
+OBJECT = "object"  # The kind recorded for a task, model or method that was passed in from Python.
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from shortcutlab.learners.base import Learner
+from shortcutlab.learners.settings import OBJECT
 from shortcutlab.settings import Settings
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class Method(Settings):
             ``"worst-group"`` needs group labels; ``"last"`` chooses nothing.
     """
 
-    name: str
+    name: str = OBJECT
     selection: SelectionRule = "last"
 
     @property

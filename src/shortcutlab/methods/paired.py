@@ -99,6 +99,7 @@ class FailureRule(Rule):
 
     Each loss is first divided by its class's largest. Those maxima are refreshed once a pass, and
     only raised in between, since finding them anew at each step would cost more than the step.
+    A batch's weights are scaled to a mean of 1, or under SGD they would also lower the rate.
     """
 
     def __init__(self, bench: Workbench, biased: Learner, q: float) -> None:
@@ -114,7 +115,8 @@ class FailureRule(Rule):
         biased = self._difficulty(0, logits, batch)
 
         def target(logits: Floats) -> Target:
-            return Target(batch.y, biased / (biased + self._difficulty(1, logits, batch) + 1e-8))
+            weight = biased / (biased + self._difficulty(1, logits, batch) + 1e-8)
+            return Target(batch.y, weight / (weight.mean() + 1e-30))
 
         return learner.step(batch.x, target)
 

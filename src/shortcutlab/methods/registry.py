@@ -4,6 +4,7 @@ import inspect
 
 from shortcutlab import plugins
 from shortcutlab.errors import InputError, suggest
+from shortcutlab.learners.settings import OBJECT
 from shortcutlab.methods import balancing, last_layer, paired, pruning, two_stage
 from shortcutlab.methods.base import Method
 
@@ -35,6 +36,8 @@ def method_class(name: object) -> type[Method]:
         if not (isinstance(found, type) and issubclass(found, Method)) or inspect.isabstract(found):
             raise InputError(f"{name} must be a subclass of shortcutlab.methods.Method with a fit.")
         return found
+    if name == OBJECT:
+        raise InputError("this experiment's method was a Python object. Pass it again as `method`.")
     known = METHODS.get(ALIASES.get(str(name), str(name)))
     if known is None:
         choices = suggest(name, [*METHODS, *ALIASES, "module:Class"], most=30)

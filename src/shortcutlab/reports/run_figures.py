@@ -11,7 +11,16 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from shortcutlab.experiments.results import Run
-from shortcutlab.reports.style import CORE, INK, NOISE, PAGE_WIDTH, SPURIOUS, new_figure, step_axis
+from shortcutlab.reports.style import (
+    CORE,
+    INK,
+    NOISE,
+    PAGE_WIDTH,
+    SERIES,
+    SPURIOUS,
+    new_figure,
+    step_axis,
+)
 
 _BLOCK_COLOURS = np.array([CORE, SPURIOUS, NOISE])
 _MOST_NEURONS = 300
@@ -90,7 +99,7 @@ def neurons(run: Run) -> Figure | None:
     layers = _layers(run)
     if not layers:
         return None
-    columns = min(len(layers) + 1, 3)
+    columns = 2 if len(layers) in (1, 3) else 3
     rows = -(-(len(layers) + 1) // columns)
     figure = new_figure(height=rows * (2.9 if columns == 2 else 2.3))
     what = "Response to {}" if "unit_responses" in run.traces else "Mean |weight| on {}"
@@ -106,9 +115,9 @@ def neurons(run: Run) -> Figure | None:
     for block, name in enumerate(("Core", "Spurious", "Undecided")):
         counts = (layers[-1][2][shown] == block).sum(axis=1)
         axes.plot(steps, counts, color=_BLOCK_COLOURS[block], label=name)
-    axes.set(title="Subnetworks of the last hidden layer", ylabel="Neurons")
+    axes.set_ylabel("Neurons of the last hidden layer")
     axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    axes.legend()
+    _legend_above(axes, columns=3 if columns == 2 else 2)
     _step_axis(axes, run)
     return figure
 
@@ -137,6 +146,23 @@ def weights(run: Run) -> Figure | None:
     keys = [Line2D([], [], color=_BLOCK_COLOURS[i], label=names[i]) for i in np.unique(blocks)]
     panels[0].legend(handles=keys, loc="upper left")
     panels[0].set_ylabel("Weight")
+    return figure
+
+
+def minority(run: Run) -> Figure | None:
+    """Draw how well each way of guessing finds the minority, at each step."""
+    if "errors_jaccard" not in run.history:
+        return None
+    guesses = {"errors": "Errors (JTT)", "clusters": "Clusters (SPARE)", "loss": "Highest loss"}
+    steps, shown = _steps(run)
+    figure = new_figure(height=2.4)
+    scores = "jaccard", "containment", "recall"
+    for axes, score in zip(figure.subplots(1, 3, sharey=True), scores, strict=True):
+        for (guess, name), colour in zip(guesses.items(), SERIES[2:], strict=False):
+            axes.plot(steps, run.history[f"{guess}_{score}"][shown], color=colour, label=name)
+        axes.set(title=score.capitalize(), ylim=(-0.05, 1.05))
+        _step_axis(axes, run)
+    figure.legend(handles=axes.lines, loc="outside upper left", ncols=3)
     return figure
 
 
@@ -202,11 +228,11 @@ def _step_axis(axes: Axes, run: Run) -> None:
     step_axis(axes, log=_is_log(run))
 
 
-def _legend_above(axes: Axes) -> None:
+def _legend_above(axes: Axes, *, columns: int = 4) -> None:
     axes.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=4,
+        ncols=columns,
         borderaxespad=0.1,
         borderpad=0.1,
         columnspacing=1,

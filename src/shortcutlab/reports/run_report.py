@@ -19,6 +19,7 @@ _FIGURES = (
     run_figures.fourier,
     run_figures.neurons,
     run_figures.weights,
+    run_figures.minority,
 )
 
 
@@ -41,6 +42,7 @@ def write_run_report(directory: Path, run: Run | None = None) -> Path:
         figures=figures,
         groups=run.groups.to_dict("records"),
         settings=list(dotted(run.specification)),
+        notes=list(_dotted(run.method.get("notes", {}))),
         lead=LEAD,
     )
 

@@ -8,7 +8,7 @@ _PRONOUNCED = 0.2  # A smaller difference between correlations is not worth a se
 
 def summarise(run: Run) -> list[str]:
     """Return what happened, when each feature was learned, and what the network still holds."""
-    sentences = _status(run)
+    sentences = [*_status(run), *_method(run)]
     if len(run.history) and run.status != "diverged":
         features = [name for name in ("spurious", "core") if f"{name}_correlation" in run.final]
         sentences += [_learning(run, feature) for feature in features]
@@ -18,13 +18,38 @@ def summarise(run: Run) -> list[str]:
 
 def _status(run: Run) -> list[str]:
     if run.status == "diverged":
-        return [
-            f"Training diverged at step {run.steps:,}: the logits blew up. "
-            "Lower training.learning_rate."
-        ]
+        rate = "training.learning_rate" if "training" in run.specification else "the learning rate"
+        return [f"Training diverged at step {run.steps:,}: the logits blew up. Lower {rate}."]
     if run.status != "done":
         return [f"The run is unfinished, with results up to step {run.steps:,}."]
     return []
+
+
+def _method(run: Run) -> list[str]:
+    """Say what a method was given and found, unless it is plain training."""
+    method, notes = run.method, run.method.get("notes", {})
+    if not method or (method["name"], method["selection"]) == ("erm", "last"):
+        return []
+    fitting, selection = (
+        {"none": "no"}.get(method[use], method[use])
+        for use in ("labels_for_fitting", "labels_for_selection")
+    )
+    sentences = [
+        f"The method {method['name'].rpartition(':')[2]} used {fitting} group labels to fit, "
+        f"and {selection} group labels to select."
+    ]
+    if "minority_rows" in notes:
+        score = f" (Jaccard {number(notes['jaccard'])})" if "jaccard" in notes else ""
+        sentences.append(
+            f"It took {notes['minority_rows']:,} training rows for the minority{score}."
+        )
+    if "kept_inputs" in notes:
+        sentences.append(f"It found that {len(notes['kept_inputs'])} inputs decide the label.")
+    if "fallback" in notes:
+        sentences.append(f"It fell back on {notes['fallback']}.")
+    if notes.get("selected_step", run.steps) != run.steps:
+        sentences.append(f"The result is its checkpoint of step {notes['selected_step']:,}.")
+    return sentences
 
 
 def _learning(run: Run, feature: str) -> str:
