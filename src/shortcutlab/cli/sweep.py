@@ -110,7 +110,7 @@ def _run(row: "Row") -> dict[str, Any]:
         "cached": row.cached,
         "error": row.failure,
         "directory": run and run.directory and run.directory.resolve(),
-        "method": run and getattr(run, "method", None),
+        "method": run and run.method,
         "steps": run and run.steps,
         "seconds": run and run.seconds,
         "final": row.final,

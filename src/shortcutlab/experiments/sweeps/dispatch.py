@@ -3,7 +3,7 @@
 import queue
 import warnings
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -52,7 +52,7 @@ class Dispatcher:
         suspects = []
         with closing(self._ended(filter(is_wanted, jobs))) as ended:
             for job, future in ended:
-                if not future.cancelled() and isinstance(future.exception(), self._workers.shared):
+                if isinstance(future.exception(), self._workers.shared):
                     suspects.append(job)
                 else:
                     yield job, self._outcome(job, future)
@@ -74,6 +74,11 @@ class Dispatcher:
                     return
                 with suppress(queue.Empty):
                     future = ended.get(timeout=1)  # On Windows, Ctrl-C ends no endless wait.
+                    if future.cancelled():  # No fault of the run, and the others would follow.
+                        raise ConnectionError(
+                            "The scheduler or executor went away. Run the sweep again: "
+                            "it skips the runs that it has stored."
+                        )
                     yield under_way.pop(future), future
         finally:
             for future in under_way:
@@ -94,8 +99,6 @@ class Dispatcher:
             if job.key not in self._sent:
                 for files in job.files:
                     files.check_unchanged()
-        except CancelledError:
-            return "The run was cancelled, or the connection to its worker was lost."
         except Exception as error:
             return work.error_text(error)
         if isinstance(result, Run):

@@ -245,7 +245,7 @@ def _standing(rows: list[Row], metric: str, baseline: Mapping[int, float]) -> di
 
 
 def _method_fact(run: Run, fact: str) -> str:
-    return str(getattr(run, "method", {}).get(fact) or "none")
+    return str(run.method.get(fact) or "none")
 
 
 def _facts(row: Row) -> dict[str, Any]:

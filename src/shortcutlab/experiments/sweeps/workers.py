@@ -1,5 +1,6 @@
 """Where runs are carried out: local processes, a Dask cluster, or any executor."""
 
+import logging
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -79,6 +80,7 @@ class Place:
 @contextmanager
 def _cluster(address: str, notify: Callable[[str], None]) -> Iterator[Workers]:
     from distributed import Client, KilledWorker
+    from distributed.utils import silence_logging_cmgr
 
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
@@ -94,11 +96,14 @@ def _cluster(address: str, notify: Callable[[str], None]) -> Iterator[Workers]:
             warnings.filterwarnings("ignore", "Sending large graph")
             return client.submit(_Holder(parcel), pure=False)
 
-    with client:
+    try:
         if not client.nthreads():
             notify(f"Waiting for workers to join {address}.")
         submit = client.get_executor(pure=False).submit
         yield Workers(submit, send=send, sends_once=True, shared=(KilledWorker,))
+    finally:
+        with silence_logging_cmgr(logging.CRITICAL):  # A lost scheduler would log tracebacks.
+            client.close()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
