@@ -42,7 +42,7 @@ def write_run_report(directory: Path, run: Run | None = None) -> Path:
         figures=figures,
         groups=run.groups.to_dict("records"),
         settings=list(dotted(run.specification)),
-        notes=list(_dotted(run.method.get("notes", {}))),
+        notes=list(dotted(run.method.get("notes", {}))),
         lead=LEAD,
     )
 
