@@ -14,6 +14,7 @@ from shortcutlab.probes import FourierProbe, Outputs
 from shortcutlab.probes.accuracy import AccuracyProbe
 from shortcutlab.probes.base import Recorder
 from shortcutlab.probes.decoding import DecodingProbe
+from shortcutlab.probes.margins import MarginProbe
 from shortcutlab.probes.neurons import ResponseProbe, WeightProbe
 from shortcutlab.probes.suite import ProbeSettings, standard_probes
 from shortcutlab.tasks import BooleanTask, Examples
@@ -100,6 +101,11 @@ def test_fourier_coefficients_are_exact_or_within_their_errors(inputs):
     assert_allclose(reading["fourier_error"], spreads / 8192**0.5, rtol=0.05)
 
 
+def test_margins_are_the_weights_of_the_two_features():
+    reading = MarginProbe(TASK.evaluation)(Fake(lambda x: 3 * core(x) - 0.5 * spurious(x) + 1))
+    assert reading == {"core_margin": 3, "spurious_margin": -0.5}
+
+
 def test_subnetworks_are_followed_layer_by_layer():
     first = np.array([[3, -3, 0.1, 0], [0.2, 0, -2, 0.1], [1, 1, 1, 1], [0, 0, 0, 5]])
     second = np.array([[0, 4, 0.5, 0], [-2, 0.1, 0, 0], [1, 0, 0, 0]])
@@ -128,7 +134,7 @@ def test_every_probe_repeats_itself_and_changes_nothing(backend):
         TASK, ModelSettings(), TrainingSettings(steps=1, backend=backend), seed=0
     )
     probes = standard_probes(TASK, learner, ProbeSettings(), observations=2)
-    assert len(probes) == 5
+    assert len(probes) == 6
     before = learner.state()
     for probe in [*probes, ResponseProbe(TASK.evaluation, np.arange(100))]:
         first, second = probe(learner), probe(learner)

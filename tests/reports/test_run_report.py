@@ -17,9 +17,9 @@ def test_a_boolean_report_stands_alone_with_its_figures(tmp_path):
     settings = {"task.core": "staircase:5", "task.spurious": "parity:2", "training.steps": 3000}
     sl.run("parity", settings=settings | {"probes.count": 5}, out="run")
     page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
-    names = ["curves", "fourier", "neurons", "weights"]
+    names = ["curves", "fourier", "margins", "neurons", "weights"]
     assert figures(tmp_path / "run") == [f"{n}.{kind}" for n in names for kind in ("pdf", "png")]
-    assert re.findall(r'src="(.{22})', page) == ["data:image/png;base64,"] * 4
+    assert re.findall(r'src="(.{22})', page) == ["data:image/png;base64,"] * 5
     assert "http" not in re.sub(r"base64,[^\"]*|http-equiv", "", page)
     assert b"/Type3" not in (tmp_path / "run/figures/curves.pdf").read_bytes()
 

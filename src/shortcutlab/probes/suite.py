@@ -13,6 +13,7 @@ from shortcutlab.probes.accuracy import AccuracyProbe, FitProbe
 from shortcutlab.probes.base import Probe
 from shortcutlab.probes.decoding import DecodingProbe
 from shortcutlab.probes.fourier import FourierProbe
+from shortcutlab.probes.margins import MarginProbe
 from shortcutlab.probes.minority import MinorityProbe
 from shortcutlab.probes.neurons import ResponseProbe, WeightProbe
 from shortcutlab.randomness import stream
@@ -81,6 +82,8 @@ def standard_probes(
     probes: list[Probe] = [
         AccuracyProbe(evaluation, task.group_masses, task.reference_masses, task.aligned)
     ]
+    if isinstance(task, BooleanTask):
+        probes.append(MarginProbe(evaluation))
     if task.train is not None:
         probes.append(FitProbe(_some_training_rows(task, _FIT_ROWS)))
     makers: dict[str, Callable[[], Probe | None]] = {

@@ -21,6 +21,7 @@ from shortcutlab.reports.style import (
     new_figure,
     step_axis,
 )
+from shortcutlab.theory import optimal_spurious_margin
 
 _BLOCK_COLOURS = np.array([CORE, SPURIOUS, NOISE])
 _MOST_NEURONS = 300
@@ -91,6 +92,31 @@ def fourier(run: Run) -> Figure | None:
         axes.set_title(title)
         _step_axis(axes, run)
     figure.axes[0].set_ylabel("Fourier coefficient of the margin")
+    return figure
+
+
+def margins(run: Run) -> Figure | None:
+    """Draw the spurious margin beside what the theory makes of the measured core margin."""
+    if "core_margin" not in run.history:
+        return None
+    steps, shown = _steps(run)
+    core, spurious = (
+        run.history[f"{name}_margin"].to_numpy()[shown] for name in ("core", "spurious")
+    )
+    figure = new_figure(height=2.4)
+    axes = figure.add_subplot()
+    axes.plot(steps, core, color=CORE, label="Core")
+    axes.plot(steps, spurious, color=SPURIOUS, label="Spurious")
+    # This is the task's strength if its features are unbiased, and has its odds ratio if not.
+    masses = np.array(run.task["group_masses"])
+    agree, differ = np.sqrt(masses[0, 0] * masses[1, 1]), np.sqrt(masses[0, 1] * masses[1, 0])
+    if agree and differ:
+        strength = agree / (agree + differ)
+        best = [optimal_spurious_margin(strength=strength, core_margin=max(m, 0)) for m in core]
+        axes.plot(steps, best, "--", color=INK, linewidth=1, label="Optimal spurious, in theory")
+    axes.set_ylabel("Margin")
+    _step_axis(axes, run)
+    _legend_above(axes)
     return figure
 
 

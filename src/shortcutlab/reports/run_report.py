@@ -17,6 +17,7 @@ _FIGURES = (
     run_figures.curves,
     run_figures.samples,
     run_figures.fourier,
+    run_figures.margins,
     run_figures.neurons,
     run_figures.weights,
     run_figures.minority,

@@ -38,3 +38,11 @@ def walsh_hadamard(values: ArrayLike) -> NDArray[np.float64]:
         minus, plus = pairs[:, 0], pairs[:, 1]
         pairs[:, 0], pairs[:, 1] = (plus + minus) / 2, (plus - minus) / 2
     return result
+
+
+def signs_on_a_cube(name: str, values: ArrayLike) -> NDArray[np.float64]:
+    """Return ``values`` as an array, if they are a Boolean function's on a `cube`."""
+    table = np.asarray(values, dtype=np.float64)
+    if table.ndim != 1 or table.size.bit_count() != 1 or not (np.abs(table) == 1).all():
+        raise InputError(f"{name} must be the 2ⁿ values, each -1 or +1, of a function on a cube.")
+    return table

@@ -1,0 +1,29 @@
+"""How much of the network's margin follows each feature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shortcutlab.learners.base import Network
+from shortcutlab.metrics import group_means
+from shortcutlab.probes.base import Reading
+from shortcutlab.tasks import Examples
+
+
+@dataclass(frozen=True, eq=False)
+class MarginProbe:
+    """Fits h ≈ γ_c f_c + γ_s f_s + constant, with the four groups weighted equally.
+
+    h is the difference of the two logits, and the features are ±1. `theory.optimal_spurious_margin`
+    predicts ``spurious_margin`` from ``core_margin``.
+    """
+
+    examples: Examples
+
+    def __call__(self, network: Network) -> Reading:
+        margins = np.diff(network.outputs(self.examples.x).logits)[:, 0]
+        means = group_means(margins, self.examples.y, self.examples.attribute, (2, 2))
+        return {
+            "core_margin": float(np.diff(means, axis=0).mean() / 2),
+            "spurious_margin": float(np.diff(means, axis=1).mean() / 2),
+        }
