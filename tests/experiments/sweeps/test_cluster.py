@@ -79,7 +79,8 @@ def test_a_run_blamed_for_anothers_crash_is_tried_alone():
             return future
 
     dispatcher = Dispatcher(workers.Workers(Blamed().submit, shared=(LookupError,)), Library())
-    results = list(dispatcher.results([Job("a", TINY), Job("b", TINY)], lambda _: True))
+    table = {**TINY, "method": {"name": "erm"}}
+    results = list(dispatcher.results([Job("a", table), Job("b", table)], lambda _: True))
     assert [(job.key, run.status) for job, run in results] == [("b", "done"), ("a", "done")]
 
 

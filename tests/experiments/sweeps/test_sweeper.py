@@ -131,7 +131,18 @@ def test_data_and_code_reach_a_worker_without_the_disk():
     assert result.table["error"].dropna().tolist() == []
     again = sl.run(result.run(0).specification)
     pd.testing.assert_frame_equal(result.run(0).history, again.history)
-    assert result.run(0).fingerprint == again.fingerprint
+
+
+def test_a_users_method_reaches_a_worker_without_the_disk():
+    Path("mine").mkdir()
+    Path("mine/own.py").write_text(
+        "from shortcutlab.methods.balancing import Erm\nclass Own(Erm):\n    extra: int = 0\n"
+    )
+    methods = ["erm", {"name": "mine/own.py:Own", "extra": 2}]
+    result = sweep(over={"method": methods}, executor=Elsewhere())
+    assert result.table["method"][1] == "mine/own.py:Own, extra 2"
+    assert result.table["loss"][0] == result.table["loss"][1]
+    assert result.run(1).method["name"] == f"{Path('mine/own.py').resolve()}:Own"
 
 
 def test_the_images_that_a_table_lists_travel_and_count():

@@ -103,6 +103,7 @@ class Dispatcher:
             return work.error_text(error)
         if isinstance(result, Run):
             result.specification = job.table  # With the paths of this machine.
+            result.method["name"] = job.table["method"]["name"]
         return result
 
     def _packed(self, job: Job) -> tuple[Table, Any]:
