@@ -48,6 +48,12 @@ def test_divergence_is_said_and_exits_with_1(cli):
     assert "Lower training.learning_rate" in outcome.out
 
 
+def test_one_step_is_a_run(cli):
+    said = cli("run", "parity", "--set", "training.steps=1", "--set", "probes.include=[]").out
+    assert "\n1 step in " in said
+    assert "in 1 step;" in said
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -57,6 +63,8 @@ def test_divergence_is_said_and_exits_with_1(cli):
         (["run", "parity", "--set", "probes.every=1"], "limit"),
         (["run", "parity", "--out", "cut.npz"], "not a folder"),
         (["run", "digits-domino", "--set", "task.core.data=cut.npz"], "cut.npz"),
+        (["run", "parity", "--set", "sweep.seed=[1,2]"], "no effect"),
+        (["run", "digits-domino", "--set=method=afr", "--set=task.validation=0"], "validation"),
         (["report", "."], "no results"),
         (["presets", "party"], "parity"),
     ],

@@ -78,6 +78,12 @@ def test_a_bad_setting_is_named(assignment, cause):
         load("parity", assignment)
 
 
+def test_a_list_survives_the_shell_taking_its_quotes():
+    experiment = load("parity", "probes.include=[decoding, minority]")
+    assert experiment.probes.include == ["decoding", "minority"]
+    assert parse_overrides(["a=[cat,3,none]", "b=['x,y']"]) == {"a": ["cat", 3, None], "b": ["x,y"]}
+
+
 def test_a_bad_source_is_named(tmp_path):
     (tmp_path / "broken.toml").write_text("[task\n")
     (tmp_path / "empty.toml").write_text("")

@@ -146,6 +146,37 @@ def test_nothing_is_overwritten_unasked(tmp_path):
         runner().in_folder(tmp_path)
 
 
+def fail(*_):
+    raise RuntimeError("mine")
+
+
+def test_a_failure_leaves_the_folder_to_the_mended_command(tmp_path, monkeypatch):
+    monkeypatch.setattr("shortcutlab.training._SECONDS_BETWEEN_CHECKPOINTS", 1000)
+    with pytest.raises(RuntimeError, match="mine"):
+        runner().in_folder(tmp_path / "run", progress=fail)
+    assert runner(seed=1).in_folder(tmp_path / "run").status == "done"
+
+
+def test_a_failure_keeps_a_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr("shortcutlab.training._SECONDS_BETWEEN_CHECKPOINTS", 0)
+    with pytest.raises(RuntimeError, match="mine"):
+        runner().in_folder(tmp_path / "run", progress=lambda step, _: step > 5 and fail())
+    assert sl.load_run("run").status == "interrupted"
+    assert_same(runner().in_folder(tmp_path / "run"), runner().in_memory())
+
+
+def test_a_stopped_overwrite_leaves_no_old_report_and_says_how_to_resume(tmp_path):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    folder, said = shutil.copytree(SAMPLE / "done", tmp_path / "run"), []
+    (folder / "report.html").write_text("Of the run before.")
+    with pytest.raises(KeyboardInterrupt):
+        runner().in_folder(folder, overwrite=True, progress=interrupt, notify=said.append)
+    assert "Without --overwrite" in said[-1]
+    assert not (folder / "report.html").exists()
+
+
 def test_two_processes_cannot_share_a_folder(tmp_path):
     with (
         store.claim(tmp_path / "run", "another", overwrite=False),

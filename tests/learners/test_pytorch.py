@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shortcutlab as sl
+from shortcutlab import plugins
 from shortcutlab.learners.choose import make_learner
 from shortcutlab.learners.settings import ModelSettings, TrainingSettings
 from shortcutlab.tasks import BooleanTask
@@ -159,3 +160,36 @@ def test_a_run_on_cuda_agrees_with_the_cpu():
         for device in ("cpu", "cuda")
     )
     assert_allclose(cuda.weights["head.weight"], cpu.weights["head.weight"], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        [nn.ReLU(), nn.Sequential(nn.Linear(8, 4), nn.ReLU(), nn.Linear(4, 2))],
+        [nn.GLU(), nn.Linear(4, 2)],
+    ],
+)
+def test_a_sequence_that_is_no_plain_mlp_is_split_by_its_responses(rest):
+    settings = {"training.steps": 1, "probes.include": ["neurons"]}
+    run = sl.run(task=TASK, model=nn.Sequential(nn.Linear(6, 8), *rest), settings=settings)
+    assert run.traces["unit_responses"].shape == (2, 4, 3)
+
+
+def test_a_batch_too_large_for_memory_is_refused():
+    wide = BooleanTask("parity:2", "parity:1", noise=300)
+    with pytest.raises(sl.InputError, match=r"batch_size is 16,777,216, past the limit"):
+        make_learner(wide, ModelSettings(), TrainingSettings(steps=1, batch_size=2**24), seed=0)
+
+
+def test_an_edit_to_the_file_of_a_module_object_makes_another_run(tmp_path):
+    def fingerprint(scale):
+        (tmp_path / "net.py").write_text(
+            "import torch\nclass Net(torch.nn.Linear):\n"
+            f"    def forward(self, x): return {scale} * super().forward(x)"
+        )
+        model = plugins.resolve("net:Net")(6, 2)
+        model.load_state_dict({"weight": torch.ones(2, 6), "bias": torch.ones(2)})
+        settings = {"training.steps": 1, "probes.include": []}
+        return sl.run(task=TASK, model=model, settings=settings).fingerprint
+
+    assert fingerprint(1) == fingerprint(1) != fingerprint(2)

@@ -65,9 +65,7 @@ def run(
         raise InputError("probes must be a list of functions that each take a network.")
     table = {"name": method} if isinstance(method, str) else method
     changes = {**given({"method": table}), **(settings or {}), **given({"seed": seed})}
-    checked = check_draft(
-        read_draft({} if experiment is None else experiment), changes, task, model
-    )
+    checked = check_run({} if experiment is None else experiment, changes, task, model)
     runner = Runner(checked, task=task, module=model, probes=probes)
     shown = is_watched() if progress is None else progress
     if out is not None:
@@ -95,6 +93,16 @@ def default_directory(name: str, fingerprint: str) -> Path:
     """Return a folder that the same command finds again, and a changed one does not."""
     plain = re.sub(r"[^\w]+", "-", name).strip("-")[:40] or "experiment"
     return Path("runs") / f"{plain}-{fingerprint[:8]}"
+
+
+def check_run(
+    source: Source, changes: Mapping[str, Any], task: Task | None = None, model: object = None
+) -> Experiment:
+    """Check the experiment of one run. A file may hold other commands' tables; changes may not."""
+    for key in given(changes):
+        if (table := key.partition(".")[0]) in ("sweep", "orders"):
+            raise InputError(f"{key} has no effect on a run. Remove it, or use `{table}`.")
+    return check_draft(read_draft(source), changes, task, model)
 
 
 def check_draft(

@@ -23,16 +23,16 @@ def run(
 
     The same command resumes a run that was stopped. A run that diverges exits with 1.
     """
-    from shortcutlab.api.running import default_directory, run_in_folder
-    from shortcutlab.experiments.loading import parse_overrides, read_draft
+    from shortcutlab.api.running import check_run, default_directory, run_in_folder
+    from shortcutlab.experiments.loading import parse_overrides
     from shortcutlab.experiments.runner import Runner
 
-    runner = Runner(read_draft(experiment).changed(parse_overrides(overrides or [])).check())
+    runner = Runner(check_run(experiment, parse_overrides(overrides or [])))
     directory = out or default_directory(runner.experiment.name, runner.fingerprint)
     result = run_in_folder(runner, directory.expanduser(), overwrite=overwrite, shown=not quiet)
 
     from shortcutlab.reports.pages import REPORT
-    from shortcutlab.reports.summary import summarise
+    from shortcutlab.reports.summary import effort, summarise
 
     if as_json:
         learned = [key for key in result.final if key.endswith("_correlation") or "decoded" in key]
@@ -51,8 +51,7 @@ def run(
             "history": result.history.to_dict("records"),
         })  # fmt: skip
     else:
-        work = f"{result.steps:,} steps in {result.seconds:.1f} s, {result.backend} backend"
-        print_sentences([f"{result.name}: {result.task['description']}.", f"{work}."])
+        print_sentences([f"{result.name}: {result.task['description']}.", effort(result)])
         print()
         print_sentences(summarise(result))
         print(f"\nReport: {directory / REPORT}")

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -80,12 +81,17 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
             raise InputError(
                 f"--set takes KEY=VALUE, as in task.strength=0.95, not {assignment!r}."
             )
-        try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            value = None if text.lower() == "none" else text
-        settings[key] = text.strip("\"'") if key == "name" else value
+        settings[key] = text.strip("\"'") if key == "name" else _value(text)
     return settings
+
+
+def _value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        if words := re.fullmatch(r"\[([^][{}\"']+)\]", text):  # A shell took the list's quotes.
+            return [_value(word.strip()) for word in words[1].split(",")]
+        return None if text.lower() == "none" else text
 
 
 def _text(path: Path) -> str:

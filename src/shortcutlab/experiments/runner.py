@@ -50,6 +50,8 @@ class Runner:
         self._module, self._extra_probes = module, probes
         self._schedule = experiment.probes.schedule(experiment.training.steps)
         self.task = task or experiment.task.build(experiment.seed)
+        if experiment.method.selection != "last":
+            self.task.validation()  # A task without any says so now, not after training.
         self._learner = self._make_learner(None, 1)
         self._unused = [self._learner]
         self._probes = standard_probes(
@@ -67,6 +69,8 @@ class Runner:
                 parts.append(plugins.source_digest(plugins.resolve(name)))
         if self._module is not None or self.experiment.model.kind == "pretrained":
             parts += [repr(self._module), *self._learner.weights().values()]
+        if self._module is not None:
+            parts.append(plugins.source_digest(self._module))
         if self.experiment.method.name == OBJECT:
             parts += [type(self.experiment.method), plugins.source_digest(self.experiment.method)]
         for probe in self._extra_probes:
@@ -108,7 +112,16 @@ class Runner:
                 self._train(run, loop)
             except KeyboardInterrupt:
                 store.save_run(run, directory)
-                notify(f"Stopped at step {run.steps:,}. The same command resumes from {directory}.")
+                command = "Without --overwrite, the same" if overwrite else "The same"
+                notify(
+                    f"Stopped at step {run.steps:,}. {command} command resumes from {directory}."
+                )
+                raise
+            except Exception:
+                if (directory / store.CHECKPOINT).is_file():
+                    store.save_run(run, directory)
+                else:  # There is nothing to resume, so the mended command may have the folder.
+                    store.clear(directory)
                 raise
             store.save_run(run, directory)
             (directory / store.CHECKPOINT).unlink(missing_ok=True)
@@ -139,11 +152,8 @@ class Runner:
         """Train, and fill in ``run`` however that ends."""
         began = time.monotonic()
         run.status = "interrupted"
-        method, steps, seed = (
-            self.experiment.method,
-            self.experiment.training.steps,
-            self.experiment.seed,
-        )
+        method, seed = self.experiment.method, self.experiment.seed
+        steps = self.experiment.training.steps
         bench = Workbench(method, self.task, loop, self._new_learner, steps=steps, seed=seed)
         try:
             with threadpool_limits(1, user_api="blas"):  # As in a sweep, to round alike.

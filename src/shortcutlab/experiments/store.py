@@ -81,8 +81,7 @@ def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Run
         for scratch in directory.glob(f".*{storage.PARTIAL_SUFFIX}"):  # Left by a kill.
             scratch.unlink()
         if overwrite:
-            for name in (DOCUMENT, *_RESULT_FILES, CHECKPOINT):
-                (directory / name).unlink(missing_ok=True)
+            clear(directory)
         earlier = load_run(directory) if (directory / DOCUMENT).is_file() else None
         if earlier is not None and earlier.fingerprint != fingerprint:
             raise InputError(
@@ -92,6 +91,12 @@ def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Run
         yield earlier
     finally:
         lock.release()
+
+
+def clear(directory: Path) -> None:
+    """Delete the run in a folder that has been claimed, and no file of the user's."""
+    for name in (DOCUMENT, *_RESULT_FILES, CHECKPOINT, "report.html"):
+        (directory / name).unlink(missing_ok=True)
 
 
 def save_checkpoint(directory: Path, state: Arrays, *, seconds: float) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from shortcutlab.errors import InputError
 from shortcutlab.learners.base import Network
 from shortcutlab.metrics import Codes, Floats
+from shortcutlab.probes.base import Diverged
 from shortcutlab.tasks.examples import Examples, Inputs, Rows
 
 _ROWS_AT_ONCE = 2**14
@@ -49,7 +50,10 @@ class Data:
         parts = (
             slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(self), _ROWS_AT_ONCE)
         )
-        return np.concatenate([network.outputs(self.x[part]).logits for part in parts])
+        logits = np.concatenate([network.outputs(self.x[part]).logits for part in parts])
+        if not np.isfinite(logits).all():  # The loop has not yet seen a stage's last update.
+            raise Diverged
+        return logits
 
 
 def crossed(y: Codes, other: np.ndarray) -> Codes:

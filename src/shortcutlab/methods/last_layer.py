@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from shortcutlab import inference
-from shortcutlab.learners.base import Learner
+from shortcutlab.learners.base import LARGEST_LOGIT, Learner
+from shortcutlab.linear import Head
 from shortcutlab.methods import heads
 from shortcutlab.methods.balancing import balanced_feed
 from shortcutlab.methods.base import ByAccuracy, Labels, Method
@@ -125,6 +126,7 @@ class SelfByDisagreement(SelfByLoss):
 
 
 def _with_head(bench: Workbench, learner: Learner, head: heads.TunedHead) -> Learner:
-    learner.set_head(head)
+    # A class that no row had gets a vast negative bias, which must not pass for divergence.
+    learner.set_head(Head(head.weight, np.maximum(head.bias, -LARGEST_LOGIT / 10)))
     bench.notes |= head.settings
     return learner

@@ -1,20 +1,22 @@
 """All that a method is handed. It offers no evaluation data, and no undeclared labels."""
 
+import json
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from shortcutlab import inference
-from shortcutlab.errors import InputError, check_count
+from shortcutlab.errors import InputError, check_choice, check_count
 from shortcutlab.learners.base import Learner, Network
-from shortcutlab.methods.base import Method
+from shortcutlab.methods.base import Labels, Method
 from shortcutlab.methods.coach import Coach, Rule
 from shortcutlab.methods.data import Data, crossed, worst_accuracy
 from shortcutlab.methods.heads import Selection, stratified_folds
 from shortcutlab.metrics import Codes, Floats
 from shortcutlab.randomness import child_seed, stream
+from shortcutlab.storage import to_json
 from shortcutlab.tasks import Examples, Task
 from shortcutlab.tasks.feeds import Feed, PassFeed, ResampledFeed, plain_feed
 from shortcutlab.training import Loop
@@ -38,6 +40,7 @@ class Workbench:
     def __init__(
         self, method: Method, task: Task, loop: Loop, make: MakeLearner, *, steps: int, seed: int
     ) -> None:
+        check_choice("labels_for_fitting", method.labels_for_fitting, get_args(Labels))
         self._method, self._task, self._loop, self._make = method, task, loop, make
         self._data_seed = child_seed(seed, "data")
         self._selection_rows: Data | None = None
@@ -113,10 +116,11 @@ class Workbench:
         ``select``, the learner ends at the best of 20 even checkpoints, by the method's selection
         rule or by the function given.
         """
-        steps = self.steps_left if steps is None else steps
-        if not 0 <= steps <= self.steps_left:
+        steps = self.steps_left if steps is None else check_count("steps", steps)
+        if steps > self.steps_left:
             raise InputError(
-                f"{self._method.name} needs more than the {self.steps:,} steps of training.steps."
+                f"{self._method.name} needs more than its {self.steps:,}-step budget. "
+                "Raise training.steps."
             )
         by_rule = self.score if select and self._method.selection != "last" else None
         score = select if callable(select) else by_rule
@@ -148,6 +152,9 @@ class Workbench:
 
     def record_minority(self, inferred: inference.Mask) -> None:
         """Record how a guess at the training rows' minority compares with the truth."""
+        inferred, rows = np.asarray(inferred), len(self._training)
+        if inferred.dtype != bool or inferred.shape != (rows,):
+            raise InputError(f"record_minority takes a bool for each of {rows:,} training rows.")
         self._inferred = inferred
 
     def record(self) -> dict[str, Any]:
@@ -165,7 +172,7 @@ class Workbench:
             "labels_for_fitting": method.labels_for_fitting,
             "labels_for_selection": method.labels_for_selection,
             "selection": method.selection,
-            "notes": notes,
+            "notes": {str(key): _as_stored(note) for key, note in notes.items()},
         }
 
     @cached_property
@@ -191,3 +198,11 @@ class Workbench:
         if rule == "worst-group":
             return data, data.groups
         return data, crossed(data.y * (rule == "worst-class"), np.zeros_like(data.y))
+
+
+def _as_stored(note: object) -> Any:
+    """Return a note as JSON holds it, or else as text: no note should cost a finished run."""
+    try:
+        return json.loads(to_json(note))
+    except TypeError:
+        return str(note)

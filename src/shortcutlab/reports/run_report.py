@@ -11,7 +11,7 @@ from shortcutlab.probes.neurons import LEAD
 from shortcutlab.reports import run_figures
 from shortcutlab.reports.pages import FIGURES, save_figure, write_page
 from shortcutlab.reports.style import style
-from shortcutlab.reports.summary import summarise
+from shortcutlab.reports.summary import effort, summarise
 
 _FIGURES = (
     run_figures.curves,
@@ -39,6 +39,7 @@ def write_run_report(directory: Path, run: Run | None = None) -> Path:
         directory,
         "run.html",
         run=run,
+        effort=effort(run),
         summary=summarise(run),
         figures=figures,
         groups=run.groups.to_dict("records"),

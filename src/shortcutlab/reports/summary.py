@@ -16,6 +16,16 @@ def summarise(run: Run) -> list[str]:
     return sentences
 
 
+def effort(run: Run) -> str:
+    """Return the steps, the time and the learner, in one line."""
+    time = f" in {run.seconds:,.1f} s" if run.seconds else ""
+    return f"{_steps(run.steps)}{time}, {run.backend} backend."
+
+
+def _steps(count: int) -> str:
+    return "1 step" if count == 1 else f"{count:,} steps"
+
+
 def _status(run: Run) -> list[str]:
     if run.status == "diverged":
         rate = "training.learning_rate" if "training" in run.specification else "the learning rate"
@@ -68,7 +78,7 @@ def _learning(run: Run, feature: str) -> str:
         course = f"peaked at {number(values[peak])} at step {steps[peak]:,}, and {course}"
     return (
         f"The {feature} feature did not reach a correlation of {run.threshold:g} "
-        f"in {steps.iloc[-1]:,} steps; it {course}."
+        f"in {_steps(steps.iloc[-1])}; it {course}."
     )
 
 

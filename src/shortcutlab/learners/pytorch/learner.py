@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from shortcutlab.errors import InputError
+from shortcutlab.errors import InputError, check_count
 from shortcutlab.learners.base import Arrays, Target, within_range
 from shortcutlab.learners.pytorch.generators import borrowed, seeded_states
 from shortcutlab.learners.pytorch.network import TorchNetwork, to_array
@@ -22,6 +22,7 @@ from shortcutlab.tasks.feeds import Batch
 
 _MOST_WORK_A_CALL = 2**24  # Rows × weights.
 _MOST_STEPS_A_CALL = 100
+_MOST_BATCH_ENTRIES = 2**31
 
 
 class TorchLearner(TorchNetwork):
@@ -36,6 +37,8 @@ class TorchLearner(TorchNetwork):
         seed: int,
         head: str | None = None,
     ) -> None:
+        most = _MOST_BATCH_ENTRIES // int(np.prod(task.input_shape))
+        check_count("For inputs of this size, training.batch_size", training.batch_size, most=most)
         device = _available(training.device)
         super().__init__(module.to(device).train(), head=head)
         self._generators = seeded_states(child_seed(seed, "dropout"), device)

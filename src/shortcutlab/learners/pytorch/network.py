@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -74,13 +75,16 @@ class TorchNetwork:
 
     def hidden_weights(self) -> list[Floats]:
         if isinstance(self.module, MLP):
-            layers = list(self.module.hidden)
+            layers = [*self.module.hidden, self.module.head]
         elif isinstance(self.module, nn.Sequential):
-            layers = [layer for layer in self.module if list(layer.parameters())][:-1]
+            layers = [layer for layer in self.module if list(layer.parameters())]
         else:
             return []
         linear = [layer for layer in layers if isinstance(layer, nn.Linear)]
-        return [to_array(layer.weight) for layer in linear] if linear == layers else []
+        chained = all(low.out_features == high.in_features for low, high in pairwise(linear))
+        if linear != layers or not chained:
+            return []
+        return [to_array(layer.weight) for layer in linear[:-1]]
 
     @contextmanager
     def looking(self) -> Iterator[None]:
