@@ -30,7 +30,7 @@ _COLOURS = {
 }
 _OTHER_COLOURS = ("#6A3D9A", "#8C564B", "#7F7F00", NOISE)
 _LONGEST_NAME = 11
-_MARGIN, _TALLEST = 1.6, 10  # Inches: room for the names of the sets, and for their pictures.
+_MARGIN, _TALLEST = 1.25, 10  # Inches: room for the names of the sets, and for their pictures.
 
 
 def training(result: Orders) -> Figure | None:
@@ -67,7 +67,7 @@ def testing(result: Orders) -> Figure | None:
         for name in names:
             _draw(axes, result, result.curve(REAL, name), name, peaks.get(name, {}).get("step"))
         _finish(axes, result, title)
-        axes.set(ylabel=measure, ylim=(-0.02, 1.02))
+        axes.set(ylabel=measure, ylim=(0, None))
     return figure
 
 
@@ -94,9 +94,11 @@ def _pictures(result: Orders, sets: dict[str, NDArray[Any]]) -> Figure:
     cells = np.pad(cells, [(0, 0)] * 3 + [(0, gap)] * 2, constant_values=1)
     sheet = np.vstack([np.hstack(row.transpose(0, 2, 3, 1)) for row in cells])[:-gap, :-gap]
     inches = min((PAGE_WIDTH - _MARGIN) / sheet.shape[1], _TALLEST / len(sheet))  # Of a pixel.
-    figure = new_figure(height=inches * len(sheet) + 0.7)
+    figure = new_figure(height=inches * len(sheet) + 0.55, width=inches * sheet.shape[1] + _MARGIN)
     axes = figure.subplots()
-    axes.imshow(np.broadcast_to(sheet, (*sheet.shape[:2], 3)), interpolation="nearest")
+    axes.imshow(
+        np.broadcast_to(sheet, (*sheet.shape[:2], 3)), interpolation="nearest", aspect="auto"
+    )
     columns = np.arange(count) * (width + gap) + width / 2 - 0.5
     axes.set_yticks(np.arange(len(sets)) * (height + gap) + height / 2 - 0.5, list(sets))
     axes.set_xticks(columns, [_short(names[y]) for y in result.samples["labels"]], fontsize=6.5)
@@ -148,7 +150,7 @@ def _finish(axes: Axes, result: Orders, title: str) -> None:
     axes.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, -0.2),
-        ncols=3,
+        ncols=6 // len(axes.figure.axes),
         columnspacing=0.8,
         handlelength=1.1,
         fontsize=7.5,

@@ -10,16 +10,17 @@ from shortcutlab.moments import Predictability, Profile
 from shortcutlab.moments.grafts import GRAFT_KINDS
 from shortcutlab.reports.pages import number
 
-# What each clone keeps, and what each graft carries over.
+# What each clone keeps, from the least to the most.
 KEEPS = {
     "isotropic": "class means",
     "maximum-entropy": "class means",
     "independent": "the distributions of single inputs",
     "gaussian": "means and covariances",
     "bounded-gaussian": "means and covariances",
-    "mean-shift": "mean",
-    "quantile": "single-input distributions",
-    "gaussian-transport": "mean and covariance",
+}
+_ORDERS = {
+    "first-order": ("isotropic", "maximum-entropy", "independent"),
+    "second-order": ("gaussian", "bounded-gaussian"),
 }
 _LEVELS = {1: "means", 2: "means and covariances", 3: "more than covariances"}
 _PRONOUNCED = 0.05  # A smaller difference in accuracy is not worth a claim.
@@ -102,36 +103,41 @@ def _departures(result: Orders) -> list[str]:
 
 def _peaks(result: Orders) -> list[str]:
     peaks, parts = result.peaks, []
-    floor = 1 / len(result.task["class_names"]) + _PRONOUNCED
-    for order, names in (
-        ("first", ("maximum-entropy", "isotropic")),
-        ("second", ("gaussian", "bounded-gaussian")),
-    ):
-        for name in [name for name in names if name in peaks][:1]:
-            peak = peaks[name]
-            course = f"peaks at {number(peak['accuracy'])} at step {peak['step']:,}{_seeds(peak)}"
-            course = course if peak["accuracy"] > floor else "stays near guessing"
-            parts.append(f"on {order}-order samples {course}")
+    for order, kinds in _ORDERS.items():
+        if names := [name for name in kinds if name in peaks]:
+            risen = [name for name in names if _beats_guessing(result, peaks[name])]
+            steps = ", ".join(f"{peaks[name]['step']:,} ({name})" for name in risen)
+            course = f"peaks at step {steps}" if risen else "stays near guessing"
+            parts.append(f"on {order} samples {course}")
     return [f"Trained on real data, its accuracy {', and '.join(parts)}."] if parts else []
 
 
 def _grafts(result: Orders) -> list[str]:
-    grafts = {name: peak for name, peak in result.peaks.items() if name in GRAFT_KINDS}
-    if not grafts:
-        return []
-    name = list(grafts)[-1]
-    peak = grafts[name]
-    start = f"Given another class's {KEEPS[name]}, a held-out row is taken for that class"
-    if peak["accuracy"] - peak["final"] <= _PRONOUNCED:
-        return [
-            f"{start} {peak['final']:.0%} of the time at the end, and hardly more often earlier."
-        ]
-    if peak["accuracy"] <= 1 / len(result.task["class_names"]) + _PRONOUNCED:
-        return [f"{start} no more often than by guessing, and {peak['final']:.0%} at the end."]
+    fading, lasting, failing = [], [], []
+    for name, peak in result.peaks.items():
+        if name not in GRAFT_KINDS:
+            continue
+        if not _beats_guessing(result, peak):
+            failing.append(name)
+        elif peak["accuracy"] - peak["final"] > _PRONOUNCED:
+            fall = f"{peak['accuracy']:.0%} at step {peak['step']:,}, then {peak['final']:.0%}"
+            fading.append(f"{name} ({fall})")
+        else:
+            lasting.append(f"{name} ({peak['final']:.0%})")
+    verdicts = {
+        "fool it more early than at the end": fading,
+        "still fool it at the end": lasting,
+        "never fool it": failing,
+    }
     return [
-        f"{start} {peak['accuracy']:.0%} of the time at step {peak['step']:,}, "
-        f"and {peak['final']:.0%} at the end."
+        f"Grafts that {verdict}: {', '.join(names)}."
+        for verdict, names in verdicts.items()
+        if names
     ]
+
+
+def _beats_guessing(result: Orders, peak: Mapping[str, Any]) -> bool:
+    return bool(peak["accuracy"] > 1 / len(result.task["class_names"]) + _PRONOUNCED)
 
 
 def _profile(profile: Profile) -> str:
@@ -143,7 +149,7 @@ def _profile(profile: Profile) -> str:
         return (
             f"{sentence} The shortcut is of lower order, so an early model's errors may expose it."
         )
-    return f"{sentence} The profile does not show the shortcut to be of lower order."
+    return f"{sentence} The shortcut is not of lower order, though it may still be easier."
 
 
 def _needs(found: Predictability) -> str:

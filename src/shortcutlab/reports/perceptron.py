@@ -25,7 +25,8 @@ def perceptron_figure(data: Rectangles | None = None, *, activation: str = "tanh
     The left panel shows the boundary once a decade. The right shows its angle over time, beside the
     flows truncated at orders 0, 1 and 3.
 
-    >>> perceptron_figure().savefig("perceptron.png", dpi=50)
+    >>> perceptron_figure().axes[1].get_title(loc="left")
+    'Its angle to the oracle'
     """
     data = data or Rectangles()
     if len(data.centre) != 2:

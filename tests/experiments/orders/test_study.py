@@ -67,7 +67,7 @@ def test_the_runs_of_a_seed_start_alike_and_the_real_one_is_an_ordinary_run():
     result = brief(seeds=2).in_folder(Path("out"))
     assert_array_equal(result.curve("gaussian").loc[0], result.curve().loc[0])
     assert not result.curve()[0].equals(result.curve()[1])
-    run = sl.run("digits", settings=BRIEF)
+    run = sl.run(result.specification)
     assert_array_equal(result.curve()[0], run.history["training_weighted_accuracy"])
 
 
