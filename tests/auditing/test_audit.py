@@ -277,3 +277,49 @@ def test_arrays_need_no_pytorch():
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("core", [0, 4])
+def test_embeddings_of_other_rows_are_not_taken_for_an_unlearned_feature(core):
+    data = leaning(embedded(core=core))
+    found = audit(**data | {"embeddings": data["embeddings"][::-1]})
+    assert found.verdict == "relies"
+    assert "in the order of the rows" in str(found)
+
+
+def test_a_model_that_uses_the_real_feature_has_learned_it_whatever_the_decoder_finds():
+    data = leaning(embedded(core=5))
+    found = audit(**data | {"embeddings": data["embeddings"][:, 1:]})
+    assert found.intervals["decoded_core"][1] < 0.2 < found.intervals["core_correlation"][0]
+    assert found.verdict == "relies"
+
+
+def test_among_many_rare_classes_some_go_unpredicted_and_others_are_predicted():
+    y = np.arange(300) % 100
+    found = audit(y=y, predictions=np.where(y < 5, y + 100, y))
+    assert found.accuracy == 0.95
+    assert "15 predictions are of a class that no row has" in str(found)
+
+
+def test_whole_numbered_scores_are_not_taken_for_labels():
+    with pytest.raises(InputError, match="Write both in the same way"):
+        audit(y=[0, 1] * 50, predictions=list(range(100)))
+
+
+def test_columns_of_scores_that_are_named_for_the_labels_go_by_name():
+    scores = pd.DataFrame({"Dog": [0.9, 0.2], "eel": [0, 0], "cat": [0.1, 0.8]})
+    assert audit(y=["dog", "cat"], predictions=scores).accuracy == 1
+    assert audit(y=["dog", "cat"], predictions=scores[["Dog", "cat"]]).accuracy == 1
+
+
+def test_arrays_given_by_position_are_not_a_reason_to_install_pytorch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match="give arrays by name"):
+        audit([0, 1], [0, 1])
+
+
+def test_a_decoder_near_guessing_that_loses_accuracy_is_no_repair():
+    guesses = leaning(embedded(rows=6000, core=4))["predictions"]
+    found = audit(**embedded(rows=6000, core=0.3), predictions=guesses)
+    assert 0 < found.intervals["decoded_core"][0] < found.decoded_core < found.core_correlation
+    assert found.verdict == "relies"

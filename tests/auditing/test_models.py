@@ -6,7 +6,14 @@ import torch
 from auditing.simulated import embedded
 from numpy.testing import assert_allclose, assert_array_equal
 from torch import nn
-from torch.utils.data import DataLoader, SubsetRandomSampler, TensorDataset
+from torch.utils.data import (
+    BatchSampler,
+    DataLoader,
+    DistributedSampler,
+    RandomSampler,
+    SubsetRandomSampler,
+    TensorDataset,
+)
 
 from shortcutlab.auditing.audit import audit
 from shortcutlab.auditing.repair import repair
@@ -35,6 +42,20 @@ FORMS = {
         DataLoader(TensorDataset(X, Y), 77, shuffle=True, drop_last=True),
         {"attribute": ATTRIBUTE},
     ),
+    "shuffled batch sampler": (
+        DataLoader(TensorDataset(X, Y), batch_sampler=BatchSampler(RandomSampler(X), 77, True)),
+        {"attribute": ATTRIBUTE},
+    ),
+    "own batches": (
+        DataLoader(TensorDataset(X, Y), batch_sampler=np.arange(600).reshape(-1, 6).T.tolist()),
+        {"attribute": ATTRIBUTE},
+    ),
+    "own sampler": (
+        DataLoader(TensorDataset(X, Y), 77, sampler=DistributedSampler(X, 1, 0)),
+        {"attribute": ATTRIBUTE},
+    ),
+    "lists": (X.tolist(), {"y": Y, "attribute": ATTRIBUTE}),
+    "mappings with an image": ([{"image": x} for x in X], {"y": Y, "attribute": ATTRIBUTE}),
     "tensor": (X, {"y": Y, "attribute": ATTRIBUTE}),
     "array": (X.double().numpy(), {"y": Y, "attribute": ATTRIBUTE}),
     "batches": (list(DataLoader(TensorDataset(X, Y, ATTRIBUTE), 100)), {}),

@@ -142,3 +142,13 @@ def test_a_tiny_table_with_a_lone_and_an_empty_group_works(method):
 def test_bad_input_names_the_cause(change, cause):
     with pytest.raises(InputError, match=cause):
         repair(**embedded(rows=100) | change)
+
+
+def test_a_layer_that_trades_accuracy_for_near_guessing_has_not_helped():
+    data = embedded(rows=6000, core=4)
+    guesses = data["embeddings"][:, :2].sum(axis=1) > 0
+    faint = embedded(rows=6000, core=0.3)
+    fix = repair(**faint, predictions=guesses)
+    assert fix.change["intervals"]["worst_group_accuracy"][0] > 0
+    assert 0.5 < fix.after["intervals"]["mean_group_accuracy"][0] < 0.6
+    assert fix.verdict == "no_better_than_guessing"

@@ -241,9 +241,9 @@ def _examine(
         if pairing is not None:
             spurious = reliance.spurious_correlation(rows, attribute, pairing)
         counts = partition.total().reshape(len(rows.classes), -1)
-        verdict = (
-            "constant_predictor" if _is_constant(rows) else verdicts.judge(counts, pull, decoding)
-        )
+        verdict = "constant_predictor"
+        if not _is_constant(rows):
+            verdict = verdicts.judge(counts, pull, core, decoding)
     estimates = {
         "core_correlation": core,
         "spurious_correlation": spurious,

@@ -1,8 +1,9 @@
 """Walk through a user's dataset, loader or arrays once, in a fixed order. Needs PyTorch."""
 
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,8 +34,8 @@ class Batches:
     def __init__(self, data: Any, *, repeatable: bool) -> None:
         if isinstance(data, Examples):
             data = data.dataset()
-        if hasattr(data, "to_numpy"):
-            data = data.to_numpy()
+        if hasattr(data, "to_numpy") or _is_rows_of_numbers(data):
+            data = to_array(data, name="data")
         self._source = data if isinstance(data, np.ndarray | torch.Tensor) else _loader(data)
         if repeatable and not _has_fixed_order(self._source):
             self._source = list(self._source)
@@ -46,6 +47,11 @@ class Batches:
         for start in range(0, len(self._source), BATCH_SIZE):
             x = self._source[start : start + BATCH_SIZE]
             yield Batch(x if isinstance(x, torch.Tensor) else decode(x))
+
+
+def _is_rows_of_numbers(data: Any) -> bool:
+    first = data[0] if isinstance(data, list) and data else None
+    return isinstance(first, list) and all(isinstance(each, int | float) for each in first)
 
 
 def _has_fixed_order(source: Any) -> bool:
@@ -112,27 +118,38 @@ def _in_order(loader: "torch_data.DataLoader[Any]") -> Iterable[Any]:
 
     The user's own loader is not run, since that would advance its generator.
     """
-    sampler = loader.sampler
-    whole = (
-        torch_data.SequentialSampler | torch_data.RandomSampler | torch_data.WeightedRandomSampler
-    )
+    batcher, size = loader.batch_sampler, loader.batch_size
     if isinstance(loader.dataset, torch_data.IterableDataset):
         order = None
-    elif loader.batch_size is None:
-        return loader  # It makes its batches in its own way.
-    elif isinstance(sampler, torch_data.SubsetRandomSampler):
-        order = [int(row) for row in sampler.indices]
+    elif batcher is None:
+        return loader  # Its dataset gives whole batches.
+    elif type(batcher) is torch_data.BatchSampler:
+        order, size = _rows_of(batcher.sampler), batcher.batch_size
     else:
-        order = None if isinstance(sampler, whole) else list(sampler)
+        batches = [list(batch) for batch in batcher]
+        order, size = _rows_of(chain.from_iterable(batches)), max(map(len, batches), default=1)
     return torch_data.DataLoader(
         loader.dataset,
-        loader.batch_size,
+        size,
         sampler=order,
         num_workers=loader.num_workers,
         collate_fn=loader.collate_fn,
         worker_init_fn=loader.worker_init_fn,
         multiprocessing_context=loader.multiprocessing_context,
     )
+
+
+def _rows_of(sampler: Iterable[Any]) -> list[int] | None:
+    """Return the rows that a sampler draws from, unshuffled, or None for all of the dataset's."""
+    whole = (
+        torch_data.SequentialSampler | torch_data.RandomSampler | torch_data.WeightedRandomSampler
+    )
+    if isinstance(sampler, whole):
+        return None
+    listed = sampler.indices if isinstance(sampler, torch_data.SubsetRandomSampler) else sampler
+    if isinstance(listed, Sequence | np.ndarray | torch.Tensor):
+        return [int(row) for row in listed]
+    return sorted({int(row) for row in listed})
 
 
 def _unpack(batch: Any) -> Batch:

@@ -16,6 +16,8 @@ from shortcutlab.readers.containers import Encoded, as_matrix, encode, match_lev
 MOST_LEVELS = 2_000
 MOST_GROUPS = 200_000
 _MOST_FRACTIONS = 20  # More distinct non-whole numbers than this are a measurement, not labels.
+# Only among more classes, and with fewer rows, is it no surprise that a label is never predicted.
+_FEW_CLASSES = _FEW_ROWS = 10
 
 
 class Attribute(NamedTuple):
@@ -148,9 +150,10 @@ def _categories(values: Any, name: str) -> Encoded:
     encoded = encode(values, name=name)
     found = len(encoded.levels)
     if found > MOST_LEVELS or _fractions(encoded.levels) > _MOST_FRACTIONS:
+        limit = f" The limit is {MOST_LEVELS:,} values." if found > MOST_LEVELS else ""
         raise InputError(
             f"{name} has {found:,} different values, so it looks like a measurement or an id. "
-            f"Sort it into a few bins first. The limit is {MOST_LEVELS:,} values."
+            f"Sort it into a few bins first.{limit}"
         )
     return encoded
 
@@ -187,8 +190,12 @@ def _read_predictions(values: Any, labels: Encoded, classes: Any) -> tuple[Codes
     array = to_array(values, name=name)
     check_length(name, len(array), len(labels.codes))
     if array.ndim != 2 or array.shape[1] == 1:
-        return _match_predictions(encode(array, name=name), labels.levels, name), None
+        return _match_predictions(encode(array, name=name), labels, name), None
     scores = as_matrix(array, name=name)
+    if classes is None and isinstance(values, pd.DataFrame):
+        named = np.asarray(values.columns, dtype=object)
+        if values.columns.is_unique and (match_levels(labels.levels, named) >= 0).all():
+            classes = named
     columns = output_columns(labels.levels, scores.shape[1], classes)
     if scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-2):
         scores = np.log(scores.clip(1e-30))
@@ -197,20 +204,31 @@ def _read_predictions(values: Any, labels: Encoded, classes: Any) -> tuple[Codes
     return label_of[scores.argmax(axis=1)], cross_entropy(scores, columns[labels.codes])
 
 
-def _match_predictions(predicted: Encoded, classes: NDArray[Any], name: str) -> Codes:
+def _match_predictions(predicted: Encoded, labels: Encoded, name: str) -> Codes:
+    classes = labels.levels
     if _fractions(predicted.levels) > _fractions(classes):
         raise InputError(
             f"{name} holds scores such as {predicted.levels[len(predicted.levels) // 2]:g}, not "
             "labels. Apply the model's threshold first, or in Python give a column for each class."
         )
-    matches = match_levels(predicted.levels, classes)
-    # A model may know a class that these rows lack, but then it also predicts those they have.
-    if (matches < 0).any() and len(set(matches.tolist()) - {-1}) < len(classes):
+    matches = match_levels(predicted.levels, classes)[predicted.codes]
+    if _spelled_otherwise(matches, np.bincount(labels.codes)):
         raise InputError(
             f"{name} has the values {_some(predicted.levels)}, but the labels are "
             f"{_some(classes)}. Write both in the same way."
         )
-    return matches[predicted.codes]
+    return matches
+
+
+def _spelled_otherwise(predictions: Codes, class_sizes: Codes) -> bool:
+    """A model may know classes that the rows lack, but it mostly predicts those that they have."""
+    known = predictions[predictions >= 0]
+    if len(known) == len(predictions):
+        return False
+    unpredicted = np.bincount(known, minlength=len(class_sizes)) == 0
+    if len(class_sizes) > _FEW_CLASSES:
+        unpredicted &= class_sizes >= _FEW_ROWS
+    return bool(unpredicted.any()) or 2 * len(known) < len(predictions)
 
 
 def _some(levels: NDArray[Any]) -> str:

@@ -1,7 +1,9 @@
 """Read arrays from a user's PyTorch model, and put a head into a copy. PyTorch loads on use."""
 
 import copy
-from collections.abc import Iterable
+import inspect
+import sys
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from shortcutlab.auditing.inputs import output_columns
-from shortcutlab.errors import InputError, require
+from shortcutlab.errors import InputError
 from shortcutlab.linear import Head
 from shortcutlab.metrics import Floats
 
@@ -37,16 +39,14 @@ def refuse_arrays(**arrays: Any) -> None:
 
 def view(model: Any, head: Any) -> "TorchNetwork":
     """Return a view of ``model``, whose last layer ``head`` is a name, the layer or None."""
-    require("torch", extra="torch", purpose="Reading a model")
-    import torch
-
-    from shortcutlab.learners.pytorch.network import TorchNetwork
-
-    if not isinstance(model, torch.nn.Module):
+    torch = sys.modules.get("torch")  # Whoever holds a module has imported it.
+    if torch is None or not isinstance(model, torch.nn.Module):
         raise InputError(
             f"model must be a torch.nn.Module, not {type(model).__name__}. For any other model, "
             "give arrays by name: y=, attribute=, predictions=, embeddings=."
         )
+    from shortcutlab.learners.pytorch.network import TorchNetwork
+
     if isinstance(model, torch.jit.ScriptModule):
         raise InputError("A TorchScript model hides its layers. Give the module it was made from.")
     if any(map(torch.nn.parameter.is_lazy, model.parameters())):  # A pass would draw its weights.
@@ -90,7 +90,7 @@ def outputs(network: "TorchNetwork", inputs: Iterable[Any]) -> tuple[Floats, Flo
 
     like = next(network.module.parameters(), None)
     with network.looking():
-        parts = [network.read(moved(x, like)) for x in inputs]
+        parts = [network.read(moved(_argument(network, x), like)) for x in inputs]
     if not parts:
         raise InputError("data has no rows.")
     logits, embeddings = (np.concatenate(each) for each in zip(*parts, strict=True))
@@ -100,6 +100,17 @@ def outputs(network: "TorchNetwork", inputs: Iterable[Any]) -> tuple[Floats, Flo
         if np.allclose(expit(own[:, 1]), logits[:, 1], atol=1e-2):  # The model ends in a sigmoid.
             logits = own
     return logits, embeddings
+
+
+def _argument(network: "TorchNetwork", x: Any) -> Any:
+    """Unwrap a lone input, such as {"image": x}, for a model that has no argument of that name."""
+    if not isinstance(x, Mapping) or len(x) != 1:
+        return x
+    try:
+        inspect.signature(network.module.forward).bind(**x)
+    except TypeError:
+        return next(iter(x.values()))
+    return x
 
 
 def last_layer(reading: Reading) -> Head:

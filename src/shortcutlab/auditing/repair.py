@@ -229,9 +229,10 @@ def _compare(partition: Partition, before: Array, after: Array) -> dict[str, Any
     # The best mean-group accuracy of a head that sees the attribute alone, or nothing at all.
     values = len({group["attribute"] for group in groups})
     floor = values / len(groups)
+    reached = found["mean_group_accuracy"]
     if worst.high < 0 or (mean.high < 0 and worst.value <= 0):
         verdict = "worse"
-    elif sides["after"]["intervals"]["mean_group_accuracy"][0] <= floor:
+    elif reached.low <= floor or (mean.value < 0 and verdicts.near_guessing(reached.value, floor)):
         verdict = "no_better_than_guessing"  # A coin lifts the worst group too.
     elif worst.low > 0 or (mean.low > 0 and worst.value > 0):
         verdict = "helped"
@@ -246,7 +247,7 @@ def _explain(results: dict[str, Any], *, by_class: bool) -> list[str]:
         "no_clear_change": "The repair did not help measurably: the change is within the noise.",
         "worse": "The repair did not help: it made the model worse. Keep the last layer you have.",
         "no_better_than_guessing": "The repair did not help: with groups balanced, the new layer "
-        "is not clearly better than guessing. The embeddings may lack the real feature, or the "
+        "is little or no better than guessing. The embeddings may lack the real feature, or the "
         "rows may be too few.",
     }[results["verdict"]]
     unit = "class" if by_class else "group"

@@ -6,7 +6,7 @@ import numpy as np
 
 from shortcutlab.auditing.decoding import Decoding
 from shortcutlab.auditing.groups import SMALL, Group, Partition
-from shortcutlab.auditing.intervals import Array
+from shortcutlab.auditing.intervals import Array, Estimate
 from shortcutlab.auditing.reliance import Pull
 from shortcutlab.reports.audit_words import group_name, percent, with_interval
 
@@ -27,29 +27,44 @@ CONSTANT = (
     "The model is a constant predictor: it gives every row the same class. Check its threshold, "
     "its preprocessing and its training."
 )
+_UNREADABLE = (
+    "The attribute cannot be read from the embeddings. Check that they are this model's, "
+    "and in the order of the rows; if they are, label more rows."
+)
 
 
-def judge(counts: Array, pull: Pull | None, decoding: Decoding | None) -> str:
-    """Return the verdict on one attribute, whose groups have ``counts`` (classes, values) rows."""
+def judge(counts: Array, pull: Pull | None, core: Estimate, decoding: Decoding | None) -> str:
+    """Return the verdict on one attribute, whose groups have ``counts`` (classes, values) rows.
+
+    ``core`` is the model's own core correlation.
+    """
     if pull is None:
         return "too_few_rows"
     value, low, high = pull.estimate
     if (low > 0 or high < 0) and abs(value) >= NEGLIGIBLE:
-        return "relies" if decoding is None else _judge_decoding(decoding, counts)
+        return "relies" if decoding is None else _judge_decoding(decoding, core, counts)
     ample = counts >= SMALL
     compared = (ample.sum(axis=1) >= 2).all() and ample.any(axis=0).all()
     return "no_reliance" if compared and pull.bound < RULED_OUT else "too_few_rows"
 
 
-def _judge_decoding(decoding: Decoding, counts: Array) -> str:
+def _judge_decoding(decoding: Decoding, core: Estimate, counts: Array) -> str:
     floor = decoding.core_floor
     enough = counts[counts > 0].min() >= SMALL and decoding.fitted_rows >= _FEWEST_TO_DECODE
-    if enough and decoding.core.high < floor + RULED_OUT * (1 - floor):
+    # A decoder's failure counts only if it can read the shortcut, and the model does no better.
+    readable = decoding.spurious.low > decoding.spurious_floor
+    if enough and readable and near_guessing(max(decoding.core.high, core.high), floor):
         return "relies_core_not_learned"
     gains = decoding.gains["mean_group_accuracy"], decoding.gains["worst_group_accuracy"]
-    if decoding.core.low > floor and any(gain.low > 0 for gain in gains):
+    coin = gains[0].value < 0 and near_guessing(decoding.core.value, floor)
+    if decoding.core.low > floor and not coin and any(gain.low > 0 for gain in gains):
         return "relies_repairable"
     return "relies"
+
+
+def near_guessing(score: float, floor: float) -> bool:
+    """Say whether an accuracy or a correlation has come only a little way from guessing to 1."""
+    return bool(score < floor + RULED_OUT * (1 - floor))
 
 
 def needs_rows(partition: Partition, most: int = 5) -> list[Group]:
@@ -111,7 +126,7 @@ def _explain_reliance(finding: dict[str, Any]) -> list[str]:
         ),
         "relies": (
             ". These rows do not show that retraining the last layer would help.",
-            _more_rows(finding),
+            _more_rows(finding) if _decodes_attribute(finding) else _UNREADABLE,
         ),
     }[finding["verdict"]]
     return [relies + headline, evidence, decoded, advice]
@@ -130,10 +145,12 @@ def _pull_sentence(finding: dict[str, Any]) -> str:
     )
 
 
+def _decodes_attribute(finding: dict[str, Any]) -> bool:
+    return bool(finding["intervals"]["decoded_spurious"][0] > finding["decoded_spurious_floor"])
+
+
 def _decodability(finding: dict[str, Any]) -> list[str]:
-    if finding["decoded_spurious"] is None:
-        return []
-    if finding["intervals"]["decoded_spurious"][0] <= finding["decoded_spurious_floor"]:
+    if finding["decoded_spurious"] is None or not _decodes_attribute(finding):
         return []
     return [
         f"The embeddings do encode {finding['name']}, with a decoded correlation of "
