@@ -125,3 +125,31 @@ def test_embeddings_may_be_columns_but_not_the_label(cli, table):
         > 0.9
     )
     assert "include the label" in cli("audit", "wide.csv", *COLUMNS, "--embeddings", "*").err
+
+
+@pytest.mark.parametrize("choice", ["--where", "--training"])
+def test_a_gap_in_chosen_rows_is_numbered_as_in_the_table(cli, table, choice):
+    table.assign(place=table.place.mask(table.index == 605)).to_csv("gap.csv", index=False)
+    outcome = cli("audit", "gap.csv", *COLUMNS, "--prediction", "guess", choice, "split=test")
+    assert "place is missing in 1 of 300 rows, first in row 605" in outcome.err
+
+
+def test_a_gap_in_other_rows_changes_nothing(cli, table):
+    place = (table.place == "water").astype(float).mask(table.split != "test")
+    table.assign(place=place).to_csv("gap.csv", index=False)
+    printed = cli("audit", "gap.csv", *COLUMNS, "--prediction", "guess", "--where", "split=test")
+    assert "label landbird, place 0  " in printed.out
+
+
+def test_auditing_the_training_rows_is_warned_of(cli, table):
+    command = ("audit", "rows.csv", *COLUMNS, "--prediction", "guess", "--training", "split=train")
+    assert "300 of the audited rows are training rows" in cli(*command).err
+    assert "training rows" not in cli(*command, "--where", "split=test").err
+
+
+@pytest.mark.parametrize("source", ["wide.csv", "wide.csv:*"])
+def test_a_file_of_embeddings_may_not_hold_the_label_under_another_spelling(cli, table, source):
+    pd.DataFrame({"Bird": table.bird == "landbird", "e0": 0.5}).to_csv("wide.csv", index=False)
+    assert (
+        "'Bird' may not be part" in cli("audit", "rows.csv", *COLUMNS, "--embeddings", source).err
+    )

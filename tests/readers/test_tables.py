@@ -193,3 +193,9 @@ def test_long_numbers_lose_no_digit():
 def test_a_quote_left_open_in_the_last_column_swallows_no_rows():
     with pytest.raises(InputError, match="do not pair up, in line 2"):
         read('label,note\n1,"open\n0,fine\n1,fine\n')
+
+
+@pytest.mark.parametrize("gap", ["", '""', "  "])
+def test_a_single_column_keeps_its_empty_cells(gap):
+    table = read(f"label\ncat\n{gap}\ndog\n\n\n", wanted=["label"])
+    assert table["label"].isna().tolist() == [False, True, False]

@@ -79,7 +79,16 @@ def audit(
     groups = None
     if training is not None:
         wanted = [label, *(attribute or [])]
-        seen = frame[select(frame, among)] if among else read_table(training, wanted=wanted)
+        if among:
+            trained = select(frame, among)
+            seen = _part(frame, trained, wanted)
+            if both := int((trained & chosen).sum()):
+                note(
+                    f"Warning: {both:,} of the audited rows are training rows, which flatter the "
+                    "model. Choose the others with --where."
+                )
+        else:
+            seen = read_table(training, wanted=wanted)
         groups = seen[label], seen[wanted[1:]]
     found = run_audit(
         **arrays(frame, chosen, label, attribute, prediction, embeddings),
@@ -159,13 +168,30 @@ def arrays(
     if any(fnmatchcase(label.lower(), p.strip()) for p in (embeddings or "").lower().split(",")):
         raise InputError(f"The embeddings {embeddings!r} include the label. Narrow the pattern.")
     if not chosen.all():
-        frame, matrix = frame[chosen], None if matrix is None else matrix[chosen]
+        frame = _part(frame, chosen, [label, *(attributes or []), *filter(None, [prediction])])
+        matrix = None if matrix is None else matrix[chosen]
     return {
         "y": frame[label],
         "attribute": frame[attributes] if attributes else None,
         "predictions": frame[prediction] if prediction else None,
         "embeddings": matrix,
     }
+
+
+def _part(frame: "pd.DataFrame", chosen: Any, names: list[str]) -> "pd.DataFrame":
+    """Return some columns of the chosen rows. A gap among them is named by its row in the table."""
+    import pandas as pd
+
+    from shortcutlab.readers.cells import whole_if_possible
+    from shortcutlab.readers.containers import encode
+
+    part = {}
+    for name in names:
+        codes, levels = encode(frame[name][chosen], name=name, rows=chosen.nonzero()[0])
+        column = pd.Series(levels[codes])
+        # Gaps in the other rows have made 1.0 of 1.
+        part[name] = whole_if_possible(column) if column.dtype == float else column
+    return pd.DataFrame(part)
 
 
 def show(result: Any, report: Path, *, as_json: bool, sides: dict[str, list[Any]]) -> None:

@@ -55,11 +55,12 @@ def _from_sequence(values: list[Any] | tuple[Any, ...], name: str) -> NDArray[An
     return np.array(values, dtype=object) if array.dtype.kind in "US" else array
 
 
-def encode(values: Any, *, name: str) -> Encoded:
+def encode(values: Any, *, name: str, rows: Codes | None = None) -> Encoded:
     """Return the codes and levels of one column of labels of any type.
 
     Levels are sorted, so they do not depend on the order of the rows. A missing value (``NaN``,
-    ``None``, ``pd.NA``, an empty text) is an error.
+    ``None``, ``pd.NA``, an empty text) is an error, which numbers the values by ``rows`` if they
+    were chosen from a larger table.
 
     >>> codes, levels = encode(["dog", "cat", "dog"], name="y")
     >>> codes.tolist(), levels.tolist()
@@ -73,7 +74,7 @@ def encode(values: Any, *, name: str) -> Encoded:
     except TypeError as error:
         raise InputError(f"{name} must hold one plain value a row: {error}.") from error
     blank = [isinstance(level, str) and level.strip() in _MISSING_TEXT for level in found]
-    _refuse_missing(np.array([*blank, True])[codes], name)  # pandas codes a gap as −1.
+    _refuse_missing(np.array([*blank, True])[codes], name, rows)  # pandas codes a gap as −1.
     order = sorted(range(len(found)), key=lambda position: _sort_key(found[position]))
     return Encoded(np.argsort(order)[codes], _narrow(np.asarray(found)[order]))
 
@@ -157,11 +158,12 @@ def _to_float(array: NDArray[Any], name: str) -> Floats:
         raise InputError(f"{name} must hold only numbers: {error}.") from error
 
 
-def _refuse_missing(missing: Any, name: str) -> None:
+def _refuse_missing(missing: Any, name: str, rows: Codes | None = None) -> None:
     if missing.any():
+        first = missing.argmax() if rows is None else rows[missing.argmax()]
         raise InputError(
             f"{name} is missing in {missing.sum():,} of {len(missing):,} rows, first in row "
-            f"{missing.argmax():,} (counting from 0). Fill those rows in, or remove them."
+            f"{first:,} (counting from 0). Fill those rows in, or remove them."
         )
 
 

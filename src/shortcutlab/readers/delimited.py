@@ -108,7 +108,8 @@ def _sniff(data: bytes, wanted: Sequence[str]) -> tuple[str, Header]:
 def _split_quickly(data: bytes, delimiter: str, header: Header) -> list[pa.ChunkedArray] | None:
     """Let Arrow split a regular file. `_split` copes with any other, or names the line at fault."""
     quoted = b'"' in data
-    if delimiter == " " or (quoted and delimiter == "\t"):
+    # In a single column, an empty line is an empty cell, which Arrow would skip.
+    if delimiter == " " or (quoted and delimiter == "\t") or len(header.names) == 1:
         return None
     records, start = _records(data, delimiter), 0
     for _ in range(header.first_row):

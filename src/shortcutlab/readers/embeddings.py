@@ -15,6 +15,7 @@ from shortcutlab.errors import InputError, require, suggest
 from shortcutlab.metrics import Floats
 from shortcutlab.readers.containers import as_matrix
 from shortcutlab.readers.faults import reading, split_key
+from shortcutlab.readers.headers import fold
 from shortcutlab.readers.tables import read_table
 
 __all__ = ["read_embeddings"]
@@ -117,15 +118,15 @@ def _vector(cell: Any, row: int, name: str) -> Any:
 
 def _from_table(path: Path, key: str | None, beside: pd.DataFrame | None) -> Floats:
     table = read_table(path)
-    if key is not None:
+    if key is not None and key != "*":
         return matrix_of_columns(table, select_columns(table, key.split(",")))
     lists = [name for name in table if _holds_lists(table[name])]
     if len(lists) == 1:
         return matrix_of_columns(table, lists)
     names = [name for name in table if name != "Unnamed: 0"]  # The row numbers that pandas saves.
+    suspect = {*_NOT_FEATURES, *(fold(str(name)) for name in ([] if beside is None else beside))}
     for name in names:
-        # A label among the embeddings would make any model look perfect.
-        if name.lower() in _NOT_FEATURES or (beside is not None and name in beside):
+        if fold(name) in suspect:  # A label among the embeddings would make any model look perfect.
             raise InputError(
                 f"Column {name!r} may not be part of the embeddings. "
                 f"Choose the columns by a pattern, as in {path}:emb_*"

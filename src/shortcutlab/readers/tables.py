@@ -95,7 +95,7 @@ def _first_bytes(path: Path) -> bytes:
 
 def _typed(grid: Grid, wanted: list[str], verbatim: list[str]) -> _Columns:
     names, columns = grid.names, [cells.tidy(column) for column in grid.columns]
-    empty = reduce(pc.and_, map(cells.is_blank, grid.columns))
+    empty = _empty_rows(grid.columns)
     # Files that were joined end to end repeat their header.
     repeats = (pc.equal(c, n) for n, c in zip(names, columns, strict=True) if n and n != "0")
     header_again = reduce(pc.and_, repeats, pa.scalar(len(names) > 1 and not names[-1].isdigit()))
@@ -113,6 +113,15 @@ def _typed(grid: Grid, wanted: list[str], verbatim: list[str]) -> _Columns:
         else cells.convert(column, name=name, mark=mark, needed=fold(name) in needed)
         for name, column in zip(names, columns, strict=True)
     ]
+
+
+def _empty_rows(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Mark the rows to skip. In a single column, a blank between values is a missing value."""
+    empty = reduce(pc.and_, map(cells.is_blank, columns))
+    if len(columns) > 1:
+        return empty
+    below_the_last = np.logical_and.accumulate(empty.to_numpy()[::-1].astype(bool))[::-1]
+    return pa.chunked_array([pa.array(below_the_last)])
 
 
 def _ends_in_totals(columns: list[pa.ChunkedArray]) -> bool:
