@@ -52,6 +52,8 @@ def test_one_step_is_a_run(cli):
     said = cli("run", "parity", "--set", "training.steps=1", "--set", "probes.include=[]").out
     assert "\n1 step in " in said
     assert "in 1 step;" in said
+    page = Path(said.splitlines()[-1].removeprefix("Report: ")).read_text(encoding="utf-8")
+    assert "Dotted lines" not in page  # Nothing was decoded.
 
 
 @pytest.mark.parametrize(

@@ -116,3 +116,10 @@ def test_the_digest_follows_the_pixels():
 def test_bad_sources_are_named(make, cause):
     with pytest.raises(InputError, match=cause):
         make()
+
+
+def test_held_out_is_refused_where_nothing_is_held_out():
+    tested = ImageSource(images(), test_data=images(seed=1))
+    with pytest.raises(InputError, match="held_out has no effect"):
+        ColouredTask(tested, held_out=0.5)
+    assert len(DominoTask(tested, ImageSource(images(seed=2)), held_out=0.5).train)

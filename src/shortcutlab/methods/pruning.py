@@ -56,7 +56,7 @@ class SufficientInputs(Method):
             if kept is not None or 4 * steps > bench.steps:
                 break
         if kept is None or len(kept) == len(columns):
-            bench.notes["fallback"] = "plain training: no smaller set of inputs decides the label"
+            bench.notes["fallback"] = "plain training: it found no smaller set of sufficient inputs"
             return bench.train(learner, select=True)
 
         bench.notes |= {"kept_inputs": kept, "search_steps": steps}

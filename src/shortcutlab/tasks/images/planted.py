@@ -52,6 +52,8 @@ class _PlantedTask(Task):
     ) -> None:
         self.strength, self.seed = check_fraction("strength", strength), check_count("seed", seed)
         self.class_names = sources[0].class_names
+        if held_out != HELD_OUT_SHARE and all(source.test_images for source in sources):
+            raise InputError("held_out has no effect when every source has test images. Remove it.")
         self._parts = deal(sources, held_out=held_out, validation=validation, seed=seed)
         self._counts = self._class_sizes(TRAIN)
         most = _MOST_BYTES // int(np.prod(self.input_shape))
