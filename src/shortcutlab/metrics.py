@@ -58,11 +58,23 @@ def balanced_rows(cells: Codes, rng: np.random.Generator, *, most: int | None = 
     The result has shape (rows per cell, cells), so any slice of it is balanced too. Each cell gives
     as many rows as the smallest has, or ``most`` if that is fewer.
     """
-    order = rng.permutation(len(cells))
-    order = order[np.argsort(cells[order], kind="stable")]
+    order = shuffled_by_cell(cells, rng)
     _, starts, counts = np.unique(cells[order], return_index=True, return_counts=True)
     each = counts.min() if most is None else min(counts.min(), most)
     return np.asarray(order[starts + np.arange(each)[:, None]])
+
+
+def first_of_each(cells: Codes, each: int | Codes, rng: np.random.Generator) -> Codes:
+    """Draw up to ``each`` rows of every cell, or ``each[cell]``, and return them in order."""
+    order = shuffled_by_cell(cells, rng)
+    ranks = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
+    return np.sort(order[ranks < (each[cells[order]] if isinstance(each, np.ndarray) else each)])
+
+
+def shuffled_by_cell(cells: Codes, rng: np.random.Generator) -> Codes:
+    """Return every row number, sorted by cell and shuffled within each."""
+    order = rng.permutation(len(cells))
+    return order[np.argsort(cells[order], kind="stable")]
 
 
 def _groups(y: Codes, attribute: Codes, shape: tuple[int, int]) -> Codes:

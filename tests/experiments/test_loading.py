@@ -46,6 +46,8 @@ def test_defaults_suit_the_task_and_the_optimiser():
     assert (load("domino").model.kind, load("domino").training.learning_rate) == ("cnn", 1e-3)
     assert (load("parity").model.width, load("parity").training.learning_rate) == (100, 0.05)
     assert load("parity", "training.optimizer=adam").training.learning_rate == 1e-3
+    tuned = load("domino", "model.kind=pretrained", "model.name=microsoft/resnet-50")
+    assert tuned.training.learning_rate == 1e-5
     assert load("hard-staircase", "task.samples=none").task.samples is None
     assert load("domino", "probes.every=100").probes.count is None
 

@@ -70,7 +70,7 @@ def test_a_folder_is_found_beside_the_experiments_file(cli, reviews, tmp_path):
 def test_a_model_that_does_not_suit_the_task_is_refused(reviews):
     with pytest.raises(sl.InputError, match=r"texts\. Set model\.kind to 'pretrained'"):
         sl.run({"task": reviews})
-    with pytest.raises(sl.InputError, match=r"model\.name is missing.*learning_rate"):
+    with pytest.raises(sl.InputError, match=r"model\.name is missing"):
         sl.run(experiment(reviews, 1))
     with pytest.raises(sl.InputError, match="needs images or texts"):
         sl.run(experiment({"kind": "boolean"}, 1, name="any"))

@@ -110,6 +110,11 @@ def test_jtt_stops_with_advice_if_its_first_stage_makes_no_error():
         run({"task.core": "parity:1", "training.steps": 3000}, "jtt")
 
 
+def test_a_budget_that_the_first_stage_uses_up_is_refused():
+    with pytest.raises(sl.InputError, match=r"Raise training\.steps"):
+        run({"training.steps": 1}, "jtt")
+
+
 def test_group_dro_follows_its_formula():
     class Frozen:
         def step(self, x, target):

@@ -12,8 +12,8 @@ from shortcutlab.auditing.inputs import Attribute, Rows
 from shortcutlab.auditing.intervals import Array, Estimate
 from shortcutlab.linear import Head
 from shortcutlab.methods.heads import dfr, stratified_folds
-from shortcutlab.methods.heads.parts import Scale, first_of_each, logits
-from shortcutlab.metrics import Codes, Floats
+from shortcutlab.methods.heads.parts import Scale, logits
+from shortcutlab.metrics import Codes, Floats, first_of_each
 from shortcutlab.randomness import stream
 
 _FOLDS = 5

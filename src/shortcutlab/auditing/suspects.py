@@ -5,8 +5,8 @@ import pandas as pd
 
 from shortcutlab.auditing.inputs import Rows
 from shortcutlab.methods.heads import balanced_retrain, stratified_folds
-from shortcutlab.methods.heads.parts import first_of_each, logits
-from shortcutlab.metrics import Floats, cross_entropy
+from shortcutlab.methods.heads.parts import logits
+from shortcutlab.metrics import Floats, cross_entropy, first_of_each
 from shortcutlab.randomness import stream
 
 MOST_SUSPECTS = 10_000

@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Heavy libraries load inside the commands."""
 
+import atexit
 import gc
 import io
 import sys
@@ -42,6 +43,7 @@ def _root(
 def main() -> None:
     """Run the command line. Bad input exits with 2 and a message, never a traceback."""
     gc.set_threshold(50_000)  # Collecting while libraries load would cost a fifth of a short run.
+    atexit.register(gc.freeze)  # So would collecting them all again at the exit.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A legacy console cannot show every name.
     with warnings.catch_warnings():

@@ -169,7 +169,7 @@ class Runner:
         except Diverged:
             run.status = "diverged"
         finally:
-            run.steps, run.method = loop.step, bench.record()
+            run.steps, run.method = loop.step, bench._record()
             run.seconds += time.monotonic() - began
             run.history, run.traces = split_recording(loop.recorder.arrays())
 

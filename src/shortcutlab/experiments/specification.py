@@ -79,6 +79,10 @@ def with_defaults(table: Mapping[str, Any], kind: type[TaskSettings]) -> dict[st
             if "every" in given(own):
                 defaults = {key: value for key, value in defaults.items() if key != "count"}
             filled[name] = {**defaults, **given(own)}
+    model, training = filled.get("model"), filled.get("training")
+    pretrained = isinstance(model, dict) and model.get("kind") == "pretrained"
+    if pretrained and isinstance(training, dict) and training.get("optimizer", "sgd") != "sgd":
+        training.setdefault("learning_rate", 1e-5)  # Adam's usual rate would wreck the weights.
     return filled
 
 

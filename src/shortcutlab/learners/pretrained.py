@@ -106,8 +106,7 @@ class PretrainedClassifier(nn.Module):
         if not name:
             raise InputError(
                 "model.name is missing. Give a folder, or a name on the Hugging Face hub such as "
-                "microsoft/resnet-50 or google-bert/bert-base-uncased. With Adam, also set "
-                "training.learning_rate to about 0.00001: the default is for new networks."
+                "microsoft/resnet-50 or google-bert/bert-base-uncased."
             )
         if len(input_shape) not in (2, 3):
             raise InputError(

@@ -117,7 +117,7 @@ class Workbench:
         rule or by the function given.
         """
         steps = self.steps_left if steps is None else check_count("steps", steps)
-        if steps > self.steps_left:
+        if steps > self.steps_left or not self.steps_left:
             raise InputError(
                 f"{self._method.name} needs more than its {self.steps:,}-step budget. "
                 "Raise training.steps."
@@ -157,8 +157,8 @@ class Workbench:
             raise InputError(f"record_minority takes a bool for each of {rows:,} training rows.")
         self._inferred = inferred
 
-    def record(self) -> dict[str, Any]:
-        """Return what the method used and noted. The runner calls this once `fit` has ended."""
+    def _record(self) -> dict[str, Any]:
+        """Return what the method used and noted. Only the runner may: it holds true scores."""
         method, notes = self._method, dict(self.notes)
         if self._inferred is not None:
             rows, task = self._training, self._task

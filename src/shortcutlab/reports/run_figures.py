@@ -110,7 +110,7 @@ def margins(run: Run) -> Figure | None:
     # This is the task's strength if its features are unbiased, and has its odds ratio if not.
     masses = np.array(run.task["group_masses"])
     agree, differ = np.sqrt(masses[0, 0] * masses[1, 1]), np.sqrt(masses[0, 1] * masses[1, 0])
-    if agree and differ:
+    if agree and differ and run.method.get("name") == "erm":  # Other methods have other losses.
         strength = agree / (agree + differ)
         best = [optimal_spurious_margin(strength=strength, core_margin=max(m, 0)) for m in core]
         axes.plot(steps, best, "--", color=INK, linewidth=1, label="Optimal spurious, in theory")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shortcutlab.linear import Head
-from shortcutlab.metrics import Codes, Floats
+from shortcutlab.metrics import Codes, Floats, shuffled_by_cell
 
 _BLOCK = 1 << 16  # Numbers that are widened to float64 at a time.
 
@@ -76,15 +76,8 @@ def logits(head: Head, embeddings: Floats) -> Floats:
 def stratified_folds(cells: Codes, folds: int, rng: np.random.Generator) -> Codes:
     """Deal each cell's rows out to ``folds`` folds in turn, and return every row's fold."""
     dealt = np.empty(len(cells), np.intp)
-    dealt[_shuffled_by_cell(cells, rng)] = np.arange(len(cells)) % folds
+    dealt[shuffled_by_cell(cells, rng)] = np.arange(len(cells)) % folds
     return dealt
-
-
-def first_of_each(cells: Codes, each: int, rng: np.random.Generator) -> Codes:
-    """Draw ``each`` rows of every cell without replacement, or all of a smaller cell's."""
-    order = _shuffled_by_cell(cells, rng)
-    ranks = np.arange(len(cells)) - np.searchsorted(cells[order], cells[order])
-    return np.sort(order[ranks < each])
 
 
 def balancing_weights(cells: Codes) -> Floats:
@@ -99,11 +92,6 @@ def halve(
     """Split every cell in two: the positions of rows to fit, and a selection from the others."""
     held = stratified_folds(cells, 2, rng) == 1
     return np.flatnonzero(~held), Selection(embeddings[held], y[held], cells[held])
-
-
-def _shuffled_by_cell(cells: Codes, rng: np.random.Generator) -> Codes:
-    order = rng.permutation(len(cells))
-    return order[np.argsort(cells[order], kind="stable")]
 
 
 def _blocks(embeddings: Floats) -> list[Floats]:

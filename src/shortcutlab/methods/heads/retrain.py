@@ -11,10 +11,9 @@ from shortcutlab.methods.heads.parts import (
     Selection,
     TunedHead,
     balancing_weights,
-    first_of_each,
     halve,
 )
-from shortcutlab.metrics import Codes, Floats
+from shortcutlab.metrics import Codes, Floats, first_of_each
 
 DFR_GRID = (1.0, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)
 BALANCED_GRID = (1.0, 0.1, 0.01, 0.001)

@@ -42,11 +42,3 @@ def counts_at_strength(
     masses = np.where(agrees, strength, (1 - strength) * within) * counts.sum(axis=1, keepdims=True)
     scarcest = (masses / counts.clip(min=1)).max()
     return np.asarray(np.rint(masses / scarcest), dtype=np.intp)
-
-
-def take_by_group(groups: Codes, wanted: Codes, rng: np.random.Generator) -> Codes:
-    """Return, in order, up to ``wanted[g]`` rows of each group g, drawn without replacement."""
-    order = rng.permutation(len(groups))
-    order = order[np.argsort(groups[order], kind="stable")]
-    ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return np.sort(order[ranks < wanted[groups[order]]])

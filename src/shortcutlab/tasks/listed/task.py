@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from shortcutlab.errors import InputError, check_count, check_fraction
-from shortcutlab.metrics import Codes, balanced_rows, group_counts
+from shortcutlab.metrics import Codes, balanced_rows, first_of_each, group_counts
 from shortcutlab.randomness import stream
 from shortcutlab.readers.containers import encode, to_array
 from shortcutlab.tasks.base import Task, digest_of, split_for_decoder
 from shortcutlab.tasks.examples import Examples, Inputs
-from shortcutlab.tasks.listed.resampling import counts_at_strength, take_by_group, usual_attributes
+from shortcutlab.tasks.listed.resampling import counts_at_strength, usual_attributes
 from shortcutlab.tasks.listed.stores import PictureFiles, Texts
 
 HELD_OUT_SHARE = 0.2
@@ -130,7 +130,7 @@ class ListedTask(Task):
             if not len(rows[part]):
                 pool = rows["train"]
                 rows[part] = pool[
-                    take_by_group(self._groups()[pool], held, stream(self.seed, part))
+                    first_of_each(self._groups()[pool], held, stream(self.seed, part))
                 ]
                 rows["train"] = np.setdiff1d(pool, rows[part])
         return rows
@@ -151,7 +151,7 @@ class ListedTask(Task):
         except InputError as error:
             raise InputError(f"In the {part} split, {error}") from None
         rng = stream(self.seed, "strength", part)
-        return rows[take_by_group(self._groups()[rows], sizes.ravel(), rng)]
+        return rows[first_of_each(self._groups()[rows], sizes.ravel(), rng)]
 
     def _choose_tested(self, most: int, overlapping: Mapping[str, Any]) -> tuple[Codes, Codes]:
         """Return the rows that the probes see, and the attribute under which each one counts."""
@@ -172,7 +172,7 @@ class ListedTask(Task):
                 f"The group ({self.class_names[label]}, {self.attribute_names[value]}) has fewer "
                 "than two test rows. Add rows, or merge rare values."
             )
-        chosen = take_by_group(groups, np.minimum(sizes, most), stream(self.seed, "evaluation"))
+        chosen = first_of_each(groups, np.minimum(sizes, most), stream(self.seed, "evaluation"))
         return rows[chosen], attribute[chosen]
 
     def _standardise(self) -> None:
