@@ -67,10 +67,8 @@ def read_run(directory: Path, *, arrays: bool) -> Run:
 
 
 @contextmanager
-def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Run | None]:
-    """Hold a folder for one run, and yield what it already has of that run, if anything."""
-    ours = (directory / DOCUMENT).is_file()
-    storage.check_writable(directory, FILES, overwrite=overwrite or ours)
+def held(directory: Path) -> Iterator[None]:
+    """Be the only writer of a folder, or refuse at once."""
     directory.mkdir(parents=True, exist_ok=True)
     lock = FileLock(directory / ".lock", blocking=False)
     try:
@@ -80,6 +78,17 @@ def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Run
     try:
         for scratch in directory.glob(f".*{storage.PARTIAL_SUFFIX}"):  # Left by a kill.
             scratch.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Run | None]:
+    """Hold a folder for one run, and yield what it already has of that run, if anything."""
+    ours = (directory / DOCUMENT).is_file()
+    storage.check_writable(directory, FILES, overwrite=overwrite or ours)
+    with held(directory):
         if overwrite:
             clear(directory)
         earlier = load_run(directory) if (directory / DOCUMENT).is_file() else None
@@ -89,8 +98,6 @@ def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Run
                 "folder, or replace it with --overwrite (overwrite=True in Python)."
             )
         yield earlier
-    finally:
-        lock.release()
 
 
 def clear(directory: Path) -> None:

@@ -10,6 +10,7 @@ import shortcutlab as sl
 from shortcutlab.api.ordering import plan
 from shortcutlab.experiments.orders.material import Material
 from shortcutlab.experiments.orders.results import departure
+from shortcutlab.experiments.store import held
 from shortcutlab.reports.orders_words import summarise
 
 BRIEF = {
@@ -97,6 +98,56 @@ def test_a_stopped_study_resumes_and_more_seeds_reuse_its_runs():
     pd.testing.assert_frame_equal(resumed.curves, brief(seeds=2).in_folder(Path("whole")).curves)
     pd.testing.assert_frame_equal(sl.load_orders("out").curves, resumed.curves)
     assert not Path("out/orders-cache").exists()
+
+
+def test_a_stop_under_overwrite_says_to_leave_it_out_and_keeps_no_old_report():
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    Path("out").mkdir()
+    Path("out/report.html").write_text("of earlier results")
+    said = []
+    with pytest.raises(KeyboardInterrupt):
+        brief().in_folder(Path("out"), overwrite=True, progress=stop, notify=said.append)
+    assert "Without --overwrite, the same command resumes" in said[-1]
+    assert not Path("out/report.html").exists()
+
+
+def test_a_failure_frees_the_folder_unless_a_run_is_worth_keeping():
+    def failing_after(last):
+        def progress(step, _):
+            if step > last:
+                raise RuntimeError("broken")
+
+        return progress
+
+    with pytest.raises(RuntimeError, match="broken"):
+        brief(train_on=["isotropic"]).in_folder(Path("out"), progress=failing_after(-1))
+    with pytest.raises(RuntimeError, match="broken"):
+        brief().in_folder(Path("out"), progress=failing_after(15))
+    assert [run["trained_on"] for run in sl.load_orders("out").runs] == ["real"]
+    shutil.rmtree("out/orders-runs")  # As someone short of disk might.
+    with pytest.raises(RuntimeError, match="broken"):
+        brief().in_folder(Path("out"), progress=failing_after(-1))
+    assert len(sl.load_orders("out").curves)
+
+
+def test_a_folder_has_one_writer():
+    with held(Path("out")), pytest.raises(sl.InputError, match="Another process"):
+        brief().in_folder(Path("out"))
+
+
+def test_more_test_rows_than_can_be_drawn_are_refused_at_once():
+    with pytest.raises(sl.InputError, match=r"orders\.rows is 1,000,000, but at most 671,088"):
+        plan("digits", BRIEF | {"task.size": 40, "orders.rows": 1_000_000})
+
+
+def test_a_curve_that_was_not_measured_is_named():
+    result = sl.load_orders(Path(__file__).parents[2] / "samples" / "orders-1")
+    with pytest.raises(sl.InputError, match="Did you mean 'gaussian'"):
+        result.curve("gausian")
+    with pytest.raises(sl.InputError, match="tested_on cannot be 'gaussian'"):
+        result.curve("gaussian", "gaussian")
 
 
 def test_nothing_is_replaced_unasked():

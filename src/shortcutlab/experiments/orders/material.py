@@ -200,6 +200,16 @@ def training_rows(task: Task, seed: int) -> Examples:
     return real
 
 
+def check_test_rows(task: Task, settings: OrdersSettings) -> None:
+    """Refuse more rows than can be drawn. Grafts and images are limited by the rows there are."""
+    most = MOST_ENTRIES // int(np.prod(task.input_shape))
+    if settings.rows > most and set(settings.test_on) & set(CLONE_KINDS):
+        raise InputError(
+            f"orders.rows is {settings.rows:,}, but at most {most:,} inputs of shape "
+            f"{task.input_shape} can be drawn from a clone. Lower it."
+        )
+
+
 def profile_of(task: Task, seed: int) -> Profile:
     """Return a task's complexity profile, scored on the rows that score its decoders."""
     fit, score = (task.evaluation.take(rows) for rows in task.decoder_rows())

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from shortcutlab.experiments.orders.settings import REAL
+from shortcutlab.errors import check_choice
+from shortcutlab.experiments.orders.settings import BALANCED, REAL
 from shortcutlab.experiments.results import NamedArrays
 from shortcutlab.moments import Profile
 
@@ -48,6 +49,10 @@ class Orders:
 
     def curve(self, trained_on: str = REAL, tested_on: str = REAL) -> pd.DataFrame:
         """Return one curve's accuracy, with a row for each step and a column for each seed."""
+        settings = self.specification["orders"]
+        check_choice("trained_on", trained_on, (REAL, *settings["train_on"]))
+        tests = settings["test_on"] if trained_on == REAL else []
+        check_choice("tested_on", tested_on, (REAL, BALANCED, *tests))
         rows = (self.curves["trained_on"] == trained_on) & (self.curves["tested_on"] == tested_on)
         return self.curves[rows].pivot(index="step", columns="seed", values="accuracy")
 

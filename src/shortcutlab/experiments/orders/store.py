@@ -8,18 +8,19 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from shortcutlab import storage
 from shortcutlab.errors import InputError
+from shortcutlab.experiments import store as run_store
 from shortcutlab.experiments.orders.results import Orders
+from shortcutlab.experiments.orders.settings import WGAN
 from shortcutlab.moments import Predictability, Profile
 
 FORMAT_VERSION = 1
 DOCUMENT, CURVES, CURVES_CSV, SAMPLES = "orders.json", "curves.parquet", "curves.csv", "samples.npz"
 RUNS, CACHE = "orders-runs", "orders-cache"
 
-_FILES = (DOCUMENT, CURVES, CURVES_CSV, SAMPLES)
+_FILES = (DOCUMENT, CURVES, CURVES_CSV, SAMPLES, "report.html")
 _FIELDS = ("name", "status", "fingerprint", "specification", "task", "versions", "runs", "matches")
 
 
@@ -61,21 +62,11 @@ def load_orders(directory: str | os.PathLike[str]) -> Orders:
 @contextmanager
 def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Orders | None]:
     """Hold a folder for one experiment, and yield what it already has of it, if anything."""
-    names = (*_FILES, RUNS, CACHE, "report.html", "figures")
+    names = (*_FILES, RUNS, CACHE, "figures")
     storage.check_writable(directory, names, overwrite=overwrite or (directory / DOCUMENT).exists())
-    directory.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(directory / ".lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another process is writing to {directory}.") from None
-    try:
+    with run_store.held(directory):
         if overwrite:
-            for name in (RUNS, CACHE):
-                if (directory / name).exists():
-                    shutil.rmtree(directory / name)
-            for name in _FILES:
-                (directory / name).unlink(missing_ok=True)
+            clear(directory)
         earlier = load_orders(directory) if (directory / DOCUMENT).is_file() else None
         if earlier is not None and earlier.fingerprint != fingerprint:
             raise InputError(
@@ -83,5 +74,18 @@ def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Ord
                 "folder, or replace them with --overwrite (overwrite=True in Python)."
             )
         yield earlier
-    finally:
-        lock.release()
+
+
+def clear(directory: Path) -> None:
+    """Delete the results in a folder that has been claimed, and no file of the user's."""
+    for name in (RUNS, CACHE):
+        if (directory / name).exists():
+            shutil.rmtree(directory / name)
+    for name in _FILES:  # Last, so that runs are never left without the settings that made them.
+        (directory / name).unlink(missing_ok=True)
+
+
+def holds_training(directory: Path) -> bool:
+    """Whether any run or generator has got far enough to be worth resuming."""
+    patterns = (f"{RUNS}/*/{run_store.DOCUMENT}", f"{CACHE}/{WGAN}.*.npz")
+    return any(any(directory.glob(pattern)) for pattern in patterns)

@@ -12,7 +12,12 @@ import pandas as pd
 from shortcutlab.errors import InputError, require
 from shortcutlab.experiments import store as run_store
 from shortcutlab.experiments.orders import store
-from shortcutlab.experiments.orders.material import Material, profile_of, training_rows
+from shortcutlab.experiments.orders.material import (
+    Material,
+    check_test_rows,
+    profile_of,
+    training_rows,
+)
 from shortcutlab.experiments.orders.own_images import read_clone
 from shortcutlab.experiments.orders.results import CURVE_COLUMNS, Orders
 from shortcutlab.experiments.orders.settings import BALANCED, REAL, WGAN, OrdersSettings
@@ -46,6 +51,7 @@ class Study:
         self.experiment, self.settings, self._module = experiment, settings, module
         self._task = task or experiment.task.build(experiment.seed)
         training_rows(self._task, experiment.seed)
+        check_test_rows(self._task, settings)
         labels = getattr(experiment.task, "classes", None)
         enough = max(experiment.training.steps * experiment.training.batch_size, settings.rows)
         self._own = {
@@ -84,7 +90,12 @@ class Study:
                     store.save_orders(result, directory)
                 self._train(result, material, directory, progress)
             except KeyboardInterrupt:
-                notify(f"Stopped. The same command resumes from {directory}.")
+                command = "Without --overwrite, the same" if overwrite else "The same"
+                notify(f"Stopped. {command} command resumes from {directory}.")
+                raise
+            except Exception:
+                if not ((earlier and earlier.runs) or store.holds_training(directory)):
+                    store.clear(directory)  # Nothing is lost, and the mended command may have it.
                 raise
             statuses = {run["status"] for run in result.runs}
             result.status = "diverged" if "diverged" in statuses else "done"
