@@ -74,3 +74,9 @@ def test_the_exact_error_is_that_of_a_large_sample(w):
 def test_classes_that_overlap_are_refused():
     with pytest.raises(InputError, match="must separate"):
         Rectangles(centre=(0.1, 1))
+
+
+def test_a_long_series_that_converges_follows_the_exact_flow_and_is_not_called_a_blow_up():
+    truncated = DATA.flow([5], activation="erf", order=40)
+    assert truncated.diverged_at is None
+    assert_allclose(truncated.w, DATA.flow([5], activation="erf").w, rtol=1e-6)

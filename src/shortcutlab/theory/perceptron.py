@@ -14,7 +14,7 @@ from shortcutlab.moments import cumulant, inputs
 from shortcutlab.moments.cumulants import as_probabilities
 from shortcutlab.theory.activations import find_activation, taylor_coefficients
 
-# A truncated flow has blown up once the terms beyond the linear one are this large.
+# A truncated flow has blown up once a row pulls this hard. Targets are ±1, so pulls start near 1.
 _BLOWN_UP = 1e8
 
 
@@ -59,7 +59,9 @@ def perceptron_gradient(
     array([-2.])
     """
     rows, signs, chances = _labelled(x, y, weights)
-    return _gradient(rows, signs, chances, activation, order)(as_vector("w", w, rows.shape[1]))
+    scaled = rows / np.sqrt(rows.shape[1])
+    h = scaled @ as_vector("w", w, rows.shape[1])
+    return np.asarray(2 * (chances * _pull(signs, activation, order)(h)) @ scaled)
 
 
 def perceptron_flow(
@@ -84,19 +86,18 @@ def perceptron_flow(
 
     rows, signs, chances = _labelled(x, y, weights)
     width = rows.shape[1]
-    gradient = _gradient(rows, signs, chances, activation, order)
+    scaled, pull = rows / np.sqrt(width), _pull(signs, activation, order)
     initial = np.zeros(width) if start is None else as_vector("start", start, width)
     moments = inputs.as_rows("times", np.atleast_1d(times)).astype(np.float64)
     if moments.ndim != 1 or moments[0] < 0 or (np.diff(moments) <= 0).any() or moments[-1] == 0:
         raise InputError("times must be a rising list of numbers, none negative and not only 0.")
 
     def blow_up(_: float, w: Floats) -> float:
-        reach = float(np.abs(rows @ w).max()) / width**0.5
-        return float(_BLOWN_UP ** (1 / (order or 1)) - reach)
+        return float(_BLOWN_UP - np.abs(pull(scaled @ w)[chances > 0]).max())
 
     blow_up.terminal = True  # type: ignore[attr-defined]
     solution: Any = solve_ivp(
-        lambda _, w: -gradient(w),
+        lambda _, w: -2 * (chances * pull(scaled @ w)) @ scaled,
         (0, moments[-1]),
         initial,
         method="LSODA",  # Stiff at late times, when the boundary turns slowly.
@@ -168,20 +169,15 @@ def _labelled(
     return rows, np.where(labels > 0, 1.0, -1.0), as_probabilities(weights, len(rows))
 
 
-def _gradient(
-    rows: Floats, signs: Floats, chances: Floats, activation: str, order: int | None
-) -> Callable[[Floats], Floats]:
-    scaled = rows / np.sqrt(rows.shape[1])
+def _pull(signs: Floats, activation: str, order: int | None) -> Callable[[Floats], Floats]:
+    """Return the function from each row's h to its (σ(h) − y) σ'(h), exact or truncated."""
     function = find_activation(activation)
     series = None if order is None else taylor_coefficients(activation, order=order)
 
-    def gradient(w: Floats) -> Floats:
-        h = scaled @ w
+    def pull(h: Floats) -> Floats:
         if series is None:
             value, slope = function.at(h)
-            pull = (value - signs) * slope
-        else:
-            pull = polyval(h, series.product) - signs * polyval(h, series.slope)
-        return np.asarray(2 * (chances * pull) @ scaled)
+            return np.asarray((value - signs) * slope)
+        return np.asarray(polyval(h, series.product) - signs * polyval(h, series.slope))
 
-    return gradient
+    return pull
