@@ -175,3 +175,26 @@ def test_bad_input_is_named(options, message):
 def test_pytorch_is_never_imported():
     code = "import sys, shortcutlab.moments; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_classes_drawn_one_at_a_time_are_those_drawn_together():
+    fitted = moments.Clone(pixels(40), np.arange(40) % 2, kind="isotropic")
+    apart = [fitted.sample(labels=[label] * 3)[0] for label in (0, 1)]
+    assert_array_equal(np.vstack(apart), fitted.sample(labels=[0, 0, 0, 1, 1, 1])[0])
+
+
+def test_large_whole_numbers_lie_within_their_own_range():
+    seconds = 1_700_000_001 + 10_001 * np.arange(40)
+    drawn, _ = moments.clone(seconds, np.zeros(40), kind="maximum-entropy", count=DRAWS)
+    assert_allclose(drawn.mean(dtype=float), seconds.mean(), atol=seconds.std() / 30, rtol=0)
+
+
+def test_float64_of_either_byte_order_keeps_its_precision():
+    x, y = pixels(40), np.zeros(40)
+    swapped = x.astype(x.dtype.newbyteorder())
+    assert_allclose(moments.clone(swapped, y)[0], moments.clone(x, y)[0], atol=1e-12, strict=True)
+
+
+def test_several_labels_a_row_are_refused():
+    with pytest.raises(InputError, match="one label a row"):
+        moments.clone([[0], [1]], [[1], [1, 2]])

@@ -51,3 +51,7 @@ def test_the_held_out_rows_are_the_ones_scored():
 def test_bad_input_is_named(options, message):
     with pytest.raises(InputError, match=message):
         complexity_profile(SIGNS, SIGNS[:, 0], **options)
+
+
+def test_a_large_offset_hides_nothing():
+    assert complexity_profile(SIGNS[:80] + 1e9, SIGNS[:80, 0]).label.means == 1

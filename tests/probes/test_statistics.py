@@ -4,9 +4,10 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shortcutlab as sl
+from shortcutlab.moments import inputs
 from shortcutlab.moments.clones import CLONE_KINDS
 from shortcutlab.moments.grafts import GRAFT_KINDS
-from shortcutlab.probes import CloneProbe, GraftProbe
+from shortcutlab.probes import CloneProbe, GraftProbe, statistics
 
 # The classes differ in the mean of column 0, and in the correlation of columns 1 and 2.
 _rng = np.random.default_rng(0)
@@ -61,6 +62,15 @@ def test_grafts_of_every_kind_share_their_rows_and_never_keep_the_class():
         assert_array_equal([other.y, other.origins], [first.y, first.origins])
 
 
+def test_a_transport_of_many_wide_rows_is_fitted_on_as_many_as_its_limit_allows(monkeypatch):
+    monkeypatch.setattr(inputs, "MOST_ENTRIES", 20**2)
+    monkeypatch.setattr(statistics, "_WIDEST_MAP", 20)
+    y = np.arange(100) % 2
+    x = np.random.default_rng(0).random((100, 30)) + 5 * y[:, None]
+    probe = GraftProbe(x, y, test=(x, y), kind="gaussian-transport")
+    assert_allclose(probe.x.mean(axis=1), 0.5 + 5 * probe.y, atol=0.4)
+
+
 def test_bytes_are_scaled_as_the_network_takes_them():
     x = np.random.default_rng(0).integers(256, size=(20, 1, 4, 4), dtype=np.uint8)
     probe = CloneProbe(torch.from_numpy(x), torch.arange(20) % 2, kind="maximum-entropy")
@@ -90,6 +100,7 @@ def test_a_run_does_not_take_one_probes_results_for_anothers():
     [
         (lambda: CloneProbe(X, Y.astype(str)), "position of its class"),
         (lambda: CloneProbe(X, Y + 1)(BY_MEAN), "only 2 classes"),
+        (lambda: CloneProbe(X, Y)(lambda x: x), "scores a PyTorch module, not a function"),
         (lambda: GraftProbe(X, Y, test=X), "must be a pair"),
         (lambda: GraftProbe(X, Y, test=(X, Y + 1)), "of each tested"),
     ],

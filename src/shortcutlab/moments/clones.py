@@ -87,7 +87,7 @@ class Clone:
             inputs.check_two_rows(label, len(positions))
         bounded = bounds is not None or kind in ALWAYS_BOUNDED
         box = inputs.as_box(bounds, array) if bounded else None
-        self._labels = np.array(y)
+        self._labels = np.asarray(y).copy()
         self._shape, self._dtype = array.shape[1:], inputs.precision(array)
         self._samplers = {
             label: _fit(kind, inputs.flat(array[positions]), box, shrinkage)
@@ -105,16 +105,18 @@ class Clone:
         seed = check_count("seed", seed)
         if count is not None and labels is not None:
             raise InputError("Give count or labels, not both.")
-        labels = np.array(self._labels if labels is None else labels)
+        labels = np.asarray(self._labels if labels is None else labels).copy()
         if count is not None:
             count = check_count("count", count, least=1)
             evenly = (2 * np.arange(count) + 1) * len(labels) // (2 * count)
             labels = stream(seed, "clone", "labels").permutation(np.sort(labels)[evenly])
         classes = inputs.rows_by_class(labels, name="labels")
         rows = np.empty((len(labels), int(np.prod(self._shape))), self._dtype)
-        for index, (label, positions) in enumerate(classes.items()):
-            rng = stream(seed, "clone", index)
-            rows[positions] = self._sampler(label).draw(len(positions), rng)
+        # A class keeps its own stream, or classes drawn one call at a time would share their noise.
+        streams = {label: index for index, label in enumerate(self._samplers)}
+        for label, positions in classes.items():
+            sampler = self._sampler(label)
+            rows[positions] = sampler.draw(len(positions), stream(seed, "clone", streams[label]))
         return rows.reshape(len(labels), *self._shape), labels
 
     def mismatch(self, x: ArrayLike, y: ArrayLike) -> Mismatch:

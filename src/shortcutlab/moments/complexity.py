@@ -94,7 +94,9 @@ def complexity_profile(
     columns = {"y": y} if attribute is None else {"y": y, "attribute": attribute}
     targets = [_codes(name, column, len(rows)) for name, column in columns.items()]
     fit, score = _split(targets, held_out, stream(seed, "profile"))
-    known, unseen = (rows[part.ravel()].astype(np.float32) for part in (fit, score))
+    # Numbers wider than float32 are moved near zero first, or a large offset would swamp them.
+    origin = 0 if np.can_cast(rows.dtype, np.float32) else rows[fit[0, 0]].astype(np.float64)
+    known, unseen = ((rows[part.ravel()] - origin).astype(np.float32) for part in (fit, score))
     reduced = _reduce(known, unseen, child_seed(seed, "components"))
     tuning = len(fit) // 4 * fit.shape[1]  # So many leading rows are balanced too.
     found = [
@@ -125,8 +127,9 @@ def _split(
         smallest = np.bincount(groups[among], minlength=count).min()
         if smallest < least:
             raise InputError(
-                f"A profile needs at least {least} rows of every (label, attribute) group, and "
-                f"one has {smallest}. Add rows, or merge rare values."
+                f"A profile needs at least {least} {'rows' if least > 1 else 'held-out row'} of "
+                f"every (label, attribute) group, and one has {smallest}. Add rows, or merge "
+                "rare values."
             )
         return np.flatnonzero(among)[balanced_rows(groups[among], rng)]
 

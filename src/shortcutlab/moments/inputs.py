@@ -43,7 +43,7 @@ def flat(array: NDArray[Any]) -> NDArray[Any]:
 
 def precision(array: NDArray[Any]) -> type[np.floating[Any]]:
     """Return the type of the samples made from ``array``."""
-    return np.float64 if array.dtype == np.float64 else np.float32
+    return np.float64 if array.dtype.kind == "f" and array.dtype.itemsize >= 8 else np.float32
 
 
 def check_same_shape(name: str, array: NDArray[Any], shape: tuple[int, ...], other: str) -> None:
@@ -57,7 +57,10 @@ def rows_by_class(
     y: ArrayLike, count: int | None = None, *, name: str = "y"
 ) -> dict[Any, NDArray[np.intp]]:
     """Return the positions of each label, labels ascending."""
-    labels = np.asarray(y)
+    try:
+        labels = np.asarray(y)
+    except ValueError:
+        raise InputError(f"{name} must hold one label a row, but holds lists.") from None
     if labels.ndim != 1 or count not in (None, len(labels)):
         wanted = "one label a row" if count is None else f"one label for each of {count:,} rows"
         raise InputError(f"{name} must hold {wanted}, but has shape {labels.shape}.")
@@ -98,9 +101,8 @@ def as_box(bounds: Bounds | None, *arrays: NDArray[Any]) -> Box:
         raise InputError("bounds must be finite, with the lower one first.")
     for array in arrays:
         rows, dtype = flat(array), precision(array)  # 0.1 in float32 lies above 0.1 in float64.
-        if (rows.min(axis=0) < low.astype(dtype)).any() or (
-            rows.max(axis=0) > high.astype(dtype)
-        ).any():
+        least, most = rows.min(axis=0).astype(dtype), rows.max(axis=0).astype(dtype)
+        if (least < low.astype(dtype)).any() or (most > high.astype(dtype)).any():
             raise InputError(
                 f"The data run from {rows.min():g} to {rows.max():g}, which is outside the bounds. "
                 "Widen the bounds, or leave them out."

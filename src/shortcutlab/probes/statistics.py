@@ -1,5 +1,6 @@
 """Which statistics a network relies on: accuracy on clones and grafts (Belrose et al., 2024)."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,13 @@ from shortcutlab.errors import InputError, check_choice, check_count
 from shortcutlab.metrics import Codes, Floats
 from shortcutlab.moments.clones import ALWAYS_BOUNDED
 from shortcutlab.moments.grafts import GRAFT_KINDS
-from shortcutlab.moments.inputs import Bounds, as_rows, check_same_shape, rows_by_class
+from shortcutlab.moments.inputs import (
+    MOST_ENTRIES,
+    Bounds,
+    as_rows,
+    check_same_shape,
+    rows_by_class,
+)
 from shortcutlab.probes.base import Reading
 from shortcutlab.randomness import child_seed, stream
 from shortcutlab.readers.containers import to_array
@@ -19,6 +26,7 @@ from shortcutlab.tasks.examples import decode
 
 PROBE_ROWS = 2000
 _MOST_FITTED_ENTRIES = 2**27  # Of one class, for a graft: 43,000 CIFAR images, or 890 at 224 × 224.
+_WIDEST_MAP = math.isqrt(MOST_ENTRIES)
 
 
 def metric_name(kind: str) -> str:
@@ -36,6 +44,11 @@ class SampleProbe:
     def __call__(self, network: Any) -> Reading:
         """Score a network, or a PyTorch module such as a checkpoint that has just been loaded."""
         if not callable(getattr(network, "outputs", None)):
+            if not hasattr(network, "named_modules"):
+                raise InputError(
+                    f"A probe scores a PyTorch module, not a {type(network).__name__}. "
+                    "For any other model, predict the probe's x and compare with its y."
+                )
             from shortcutlab.learners.pytorch.network import TorchNetwork
 
             network = TorchNetwork(network)
@@ -133,7 +146,7 @@ class GraftProbe(SampleProbe):
         ring = rng.permutation(list(members))
         towards = dict(zip(ring.tolist(), np.roll(ring, -1).tolist(), strict=True))
         each = max(check_count("rows", rows, least=1) // len(members), 1)
-        most = max(_MOST_FITTED_ENTRIES // inputs[0].size, 2)
+        most = _most_fitted_rows(kind, inputs[0].size)
         chosen = {label: rng.permutation(at)[:each] for label, at in rows_by_class(truths).items()}
         bounds = usual_bounds(inputs) if kind == "mean-shift" else None
         edited = [
@@ -158,6 +171,13 @@ def usual_bounds(x: Floats) -> Bounds:
     if x.ndim == 2:
         return x.min(axis=0), x.max(axis=0)
     return (0, 1) if x.min() >= 0 and x.max() <= 1 else (x.min(), x.max())
+
+
+def _most_fitted_rows(kind: str, width: int) -> int:
+    most = max(_MOST_FITTED_ENTRIES // width, 2)
+    if kind == "gaussian-transport" and width > _WIDEST_MAP:
+        return min(most, _WIDEST_MAP // 2)  # The map then lies in the span of two classes' rows.
+    return most
 
 
 def _labelled(x: Any, y: Any) -> tuple[Floats, NDArray[np.int64]]:
