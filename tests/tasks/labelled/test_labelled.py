@@ -43,6 +43,19 @@ def test_a_table_and_an_npz_file_give_the_same_task():
     assert build(data="rows.csv", label="kind", features=["si*"]).input_shape == (1,)
 
 
+def test_files_as_pandas_and_scikit_learn_users_save_them_read_like_clean_ones():
+    pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "label": Y}).to_csv("numbered.csv")
+    np.savez("capital.npz", X=X, y=Y)
+    clean = LabelledTask((X, Y)).digest()
+    assert build(data="numbered.csv").digest() == build(data="capital.npz").digest() == clean
+
+
+def test_a_column_with_gaps_is_named():
+    pd.DataFrame({"a": X[:, 0], "age": [None, *range(99)], "label": Y}).to_csv("gaps.csv")
+    with pytest.raises(InputError, match="Column 'age' has empty cells"):
+        build(data="gaps.csv")
+
+
 def test_no_image_is_both_trained_and_tested_on():
     task = build(data="digits", classes=[3, 8], size=4)
     assert (task.class_names, task.input_shape, task.aligned) == (("3", "8"), (1, 4, 4), False)
@@ -56,6 +69,8 @@ def test_no_image_is_both_trained_and_tested_on():
         (lambda: LabelledTask((X, Y), samples=90), "only 72 rows"),
         (lambda: LabelledTask((X, Y), test=(X[:1], ["new"])), "'new' is never trained on"),
         (lambda: LabelledTask((X, Y[:5])), "100 rows in x, but 5"),
+        (lambda: LabelledTask((X, Y), test=(X, Y), held_out=0.5), "held_out has no effect"),
+        (lambda: build(data="digits", test_data="digits", held_out=0.5), "held_out has no effect"),
         (lambda: build(data="rows.csv", size=8), "task.size has no effect"),
         (lambda: build(data="digits", features=["a"]), "task.features has no effect"),
     ],

@@ -56,12 +56,20 @@ class LabelledSettings(TaskSettings):
 
         label = self.label or "label"
         table = read_table(self.data, wanted=[label])
-        names = [name for name in select_columns(table, self.features or ["*"]) if name != label]
+        # In a table sorted by class, the row numbers that pandas saves would give the label away.
+        unwanted = {label, "Unnamed: 0"}
+        names = [n for n in select_columns(table, self.features or ["*"]) if n not in unwanted]
         if not names:
             raise InputError(f"{self.data} has no column of features beside {label!r}.")
 
         def pair(rows: Any) -> tuple[Any, Any]:
-            return matrix_of_columns(rows, select_columns(rows, names)), rows[label]
+            columns = select_columns(rows, names)
+            if gaps := [name for name in columns if rows[name].isna().any()]:
+                raise InputError(
+                    f"Column {gaps[0]!r} has empty cells. Fill them in, or leave the column out "
+                    "with task.features."
+                )
+            return matrix_of_columns(rows, columns), rows[label]
 
         test = pair(read_table(self.test_data, wanted=[label])) if self.test_data else None
         return pair(table), test
@@ -70,15 +78,17 @@ class LabelledSettings(TaskSettings):
 def _holds_rows(path: Path) -> bool:
     """Tell from its header alone whether ``path`` is an NPZ file whose ``x`` is a matrix."""
     try:
-        with zipfile.ZipFile(path) as archive, archive.open("x.npy") as member:
-            np.lib.format.read_magic(member)
-            return len(np.lib.format.read_array_header_1_0(member)[0]) == 2
+        with zipfile.ZipFile(path) as archive:
+            stored = {name.lower(): name for name in archive.namelist()}
+            with archive.open(stored["x.npy"]) as member:
+                np.lib.format.read_magic(member)
+                return len(np.lib.format.read_array_header_1_0(member)[0]) == 2
     except (OSError, KeyError, ValueError, zipfile.BadZipFile):
         return False  # The image reader says what is wrong with it.
 
 
 def _pair(path: str) -> tuple[Any, Any]:
-    arrays = read_arrays(Path(path))
+    arrays = {name.lower(): array for name, array in read_arrays(Path(path)).items()}
     if not {"x", "y"} <= arrays.keys():
         raise InputError(f"{path} should hold 'x' and 'y', but holds: {', '.join(arrays)}.")
     return arrays["x"], arrays["y"]

@@ -53,6 +53,9 @@ class LabelledTask(Task):
         seed: int = 0,
     ) -> None:
         self.seed = check_count("seed", seed)
+        tested = data.test_images if isinstance(data, ImageSource) else test
+        if held_out != HELD_OUT_SHARE and tested is not None:
+            raise InputError("held_out has no effect when there are test rows. Remove it.")
         parts: _Parts
         if isinstance(data, ImageSource):
             if test is not None:
