@@ -59,6 +59,15 @@ def test_the_summary_claims_only_what_the_intervals_support(result):
     assert "none has an interval" in sweep_words.verdicts(one_seed)[1]
 
 
+def test_a_tie_is_not_called_a_win():
+    alike = [{"label": "one"}, {"label": "other"}]
+    assert (
+        "highest for one, tied with 1 other:" in sweep_words.verdicts(sweep(over={"v": alike}))[0]
+    )
+    grid = sweep(over={"v": alike, "task.strength": [0.5, 0.9]})
+    assert sweep_words.verdicts(grid)[0].endswith("2 of the 2 difficulties, in 2 of them tied.")
+
+
 def test_censored_runs_are_drawn_at_their_last_step(result):
     lines = sweep_figures.arrivals(result).axes[0].lines
     drawn = {

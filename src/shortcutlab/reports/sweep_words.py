@@ -38,16 +38,19 @@ def verdicts(sweep: Sweep) -> list[str]:
     if not sweep.counts["done"]:
         return []
     board, name = sweep.leaderboard(), METRIC_NAMES[sweep.metric].lower()
-    best = board.dropna(subset="mean").groupby("difficulty", sort=False).head(1)
+    best = board[board["mean"] == board.groupby("difficulty")["mean"].transform("max")]
+    tied = best["difficulty"].duplicated(keep=False)
     if len(sweep.cells) == 1:
         line = best.iloc[0]
-        who = f"highest for {line['entry']}:" if len(board) > 1 else "on average"
+        others = f", tied with {_counted(len(best) - 1, 'other')}" if tied.any() else ""
+        who = f"highest for {line['entry']}{others}:" if len(board) > 1 else "on average"
         lead = f"Final {name} is {who} {number(line['mean'])}, over {_counted(line.seeds, 'seed')}."
     else:
         wins = best["entry"].value_counts()
+        ties = (tied & (best["entry"] == wins.index[0])).sum()
         lead = (
             f"Final {name} is highest for {wins.index[0]} in {wins.iloc[0]} of the "
-            f"{len(sweep.cells)} difficulties."
+            f"{len(sweep.cells)} difficulties{f', in {ties} of them tied' if ties else ''}."
         )
     return [lead, *_differences(sweep, board)]
 
