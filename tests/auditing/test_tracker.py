@@ -181,3 +181,13 @@ def test_bad_checkpoints_name_the_cause(files, cause):
         torch.save(content, name)
     with pytest.raises(sl.InputError, match=cause):
         sl.Tracker.replay(leaning(), ROWS, ".")
+
+
+def test_with_probes_it_tracks_plain_labelled_data():
+    clones = sl.probes.CloneProbe(X.numpy(), Y.numpy(), kind="gaussian")
+    model = leaning()
+    run = sl.Tracker(model, TensorDataset(X, Y), probes=[clones], out="plain").finish()
+    assert run.final.items() >= clones(model).items()
+    assert run.final["accuracy"] == pytest.approx((model(X).argmax(1) == Y).double().mean().item())
+    assert not [name for name in run.final if "spurious" in name]
+    assert Path("plain/report.html").is_file()

@@ -13,7 +13,7 @@ import numpy as np
 
 from shortcutlab.auditing import models
 from shortcutlab.auditing.groups import Partition, training_counts
-from shortcutlab.auditing.inputs import Rows, cross, output_columns, read_rows
+from shortcutlab.auditing.inputs import Attribute, Rows, cross, output_columns, read_rows
 from shortcutlab.auditing.reliance import pair_values
 from shortcutlab.errors import InputError, check_count
 from shortcutlab.experiments import store
@@ -46,7 +46,8 @@ class Tracker:
         data: Held-out rows: a dataset or loader of (input, label, attribute), or the inputs. Each
             probe is one pass over them.
         y: Each row's label, if ``data`` has none.
-        attribute: Each row's value of the suspected shortcut, if ``data`` has none.
+        attribute: Each row's value of the suspected shortcut, if ``data`` has none. With ``probes``
+            it may be left out, and the groups are then the classes.
         every: Steps between probes. By default the gaps grow by 30% each time.
         out: A folder for the run and its report. Without one, nothing is written.
         overwrite: Replace a run that is in ``out``.
@@ -91,9 +92,10 @@ class Tracker:
             raise InputError("probes must be a list of functions that each take a network.")
 
         reading = models.read(model, data, y, attribute, head, repeatable=True)
-        if reading.attribute is None:
+        if reading.attribute is None and (not probes or training_groups is not None):
             raise InputError(
-                "A tracker needs an attribute: a third part of each item, or attribute=."
+                "A tracker needs an attribute: a third part of each item, or attribute=. "
+                "With probes= and no training_groups, it can do without."
             )
         rows = read_rows(reading.y, reading.attribute, None, reading.embeddings)
         examples, standard, facts = _standard_probes(rows, training_groups, seed)
@@ -240,7 +242,10 @@ def _standard_probes(
     rows: Rows, training_groups: Any, seed: int
 ) -> tuple[Examples, list[Probe], dict[str, Any]]:
     """Return the held-out examples, the probes on them, and what the report says of them."""
-    attribute = cross(rows.attributes, rows.classes)
+    if rows.attributes:
+        attribute = cross(rows.attributes, rows.classes)
+    else:
+        attribute = Attribute("class", np.zeros_like(rows.y), np.array(["none"]))
     shape = len(rows.classes), len(attribute.levels)
     training = None
     if training_groups is not None:
@@ -263,10 +268,9 @@ def _standard_probes(
     probes: list[Probe] = [plain_accuracy if training is None else accuracy]
     fit, score = split_for_decoder(examples, stream(seed, "decoder"))
     if len(fit):
-        probes += [
-            DecodingProbe(examples, fit, score),
-            ResponseProbe(examples, np.append(fit, score)),
-        ]
+        probes.append(DecodingProbe(examples, fit, score))
+        if rows.attributes:
+            probes.append(ResponseProbe(examples, np.append(fit, score)))
     else:
         warnings.warn("A group has only one row, so nothing is decoded.", stacklevel=3)
     facts = {
