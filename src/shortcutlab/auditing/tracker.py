@@ -245,7 +245,7 @@ def _standard_probes(
     if rows.attributes:
         attribute = cross(rows.attributes, rows.classes)
     else:
-        attribute = Attribute("class", np.zeros_like(rows.y), np.array(["none"]))
+        attribute = Attribute("class", np.zeros_like(rows.y), np.array(["all"]))
     shape = len(rows.classes), len(attribute.levels)
     training = None
     if training_groups is not None:
