@@ -151,7 +151,10 @@ def test_selection_returns_the_best_checkpoint_and_not_the_last():
         (lambda bench: bench.training.attribute, "did not declare"),
         (lambda bench: bench.validation.groups, "did not declare"),
         (lambda bench: bench.balanced_validation, "labels_for_fitting"),
-        (lambda bench: bench.train(bench.new_learner(), steps=201), "more than the 200 steps"),
+        (
+            lambda bench: bench.train(bench.new_learner(), steps=201),
+            "more than its 200-step budget",
+        ),
         (lambda bench: bench.feed(weights=np.ones(3)), "weights must be"),
         (lambda bench: None, "must return a learner"),
     ],
