@@ -13,7 +13,7 @@ from statistics import median
 import peers
 
 STEPS = 250_000
-ROUNDS = 3
+ROUNDS = 7
 
 
 def command(*arguments: str) -> float:

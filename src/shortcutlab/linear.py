@@ -59,7 +59,8 @@ def fit_decoder(embeddings: Floats, targets: Codes) -> Head:
 def _newton(embeddings: Floats, targets: Codes) -> Floats:
     """Minimise Σ log(1 + e^(−y (w·x + b))) + ‖w‖² / 2, and return w followed by b."""
     mean = embeddings.mean(axis=0, dtype=np.float64)  # Centring only moves b, and conditions well.
-    signed = np.column_stack([embeddings - mean, np.ones(len(targets))])
+    signed = np.ones((len(targets), len(mean) + 1))
+    np.subtract(embeddings, mean, out=signed[:, :-1])
     signed *= (2.0 * targets - 1)[:, None]
     penalty = np.append(np.ones(len(mean)), 1e-10)
 

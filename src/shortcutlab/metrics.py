@@ -43,8 +43,10 @@ def correlation(agreement: float) -> float:
 
 def log_softmax(logits: Floats) -> Floats:
     """Return the log-probabilities of logits of shape (rows, classes), in float64."""
-    shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
+    # NumPy reduces a short last axis ten times slower than a short first one.
+    shifted = np.array(logits.T, np.float64, order="C")
+    shifted -= shifted.max(axis=0)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0))).T
 
 
 def cross_entropy(logits: Floats, y: Codes) -> Floats:

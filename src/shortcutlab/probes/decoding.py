@@ -25,7 +25,7 @@ class DecodingProbe:
 
     def __call__(self, network: Network) -> Reading:
         embeddings = network.outputs(self.examples.x).embeddings
-        fit, score = embeddings[self.fit], embeddings[self.score]
+        fit, score = embeddings[self.fit], embeddings[self.score].astype(np.float64)
         targets = {"decoded_core": self.examples.y, "decoded_spurious": self.examples.attribute}
         reading = {}
         for name, target in targets.items():

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 
 import matplotlib as mpl
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from shortcutlab.storage import atomic
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 CORE, SPURIOUS, NOISE, INK = "#0072B2", "#D55E00", "#999999", "#222222"
@@ -16,7 +21,6 @@ SERIES = (CORE, SPURIOUS, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK, NOISE
 PAGE_WIDTH = 7.0  # Inches: the text width of a two-column paper.
 
 _STYLE = {
-    "font.family": "DejaVu Sans",
     "font.size": 8.5,
     "axes.titlesize": 9.5,
     "axes.titlelocation": "left",
@@ -39,8 +43,30 @@ _STYLE = {
 def style() -> Iterator[None]:
     """Draw and save figures inside this, which leaves the user's own settings as they were."""
     with mpl.rc_context():
-        mpl.style.use(["default", _STYLE])
+        mpl.style.use(["default", _STYLE, {"font.family": _font()}])
         yield
+
+
+@cache
+def _font() -> str:
+    """Return Matplotlib's DejaVu Sans, if possible as a copy without its typesetting tables.
+
+    Labels need none of them, and cutting them down for each PDF is a fifth of a report's time.
+    """
+    path = Path(mpl.get_cachedir()) / f"shortcutlab-sans-{mpl.__version__}.ttf"
+    try:
+        if not path.exists():
+            from fontTools.ttLib import TTFont
+
+            with TTFont(Path(mpl.get_data_path()) / "fonts/ttf/DejaVuSans.ttf") as font:
+                for table in {"GPOS", "GSUB", "GDEF", "MATH"} & set(font.keys()):
+                    del font[table]
+                with atomic(path) as scratch:
+                    font.save(scratch)
+    except OSError:
+        return "DejaVu Sans"
+    fontManager.ttflist.append(FontEntry(str(path), name=path.stem, size="scalable"))
+    return path.stem
 
 
 def new_figure(*, height: float, width: float = PAGE_WIDTH) -> Figure:

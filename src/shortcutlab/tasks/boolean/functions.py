@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations
 from typing import Any
 
@@ -179,7 +179,7 @@ class _Parity(BooleanFunction):
 
     def draw(self, labels: Codes, rng: np.random.Generator) -> Words:
         words = random_words(len(labels), self.degree, rng)
-        ones = np.bitwise_count(np.bitwise_xor.reduce(words, axis=1))
+        ones = np.bitwise_count(reduce(np.bitwise_xor, words.T))
         # The product is +1 when the clear bits are even in number. If it is wrong, flip one bit.
         words[:, 0] ^= (ones + labels.astype(np.uint8) + (self.degree + 1) % 2) & 1
         return words
