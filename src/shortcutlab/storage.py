@@ -36,6 +36,12 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def check_overwrite(out: object, overwrite: bool) -> None:
+    """Refuse ``overwrite`` where there is no folder to write to."""
+    if overwrite and out is None:
+        raise InputError("overwrite has no effect without out.")
+
+
 def check_writable(directory: Path, names: Iterable[str], *, overwrite: bool) -> None:
     """Refuse to go on if writing ``names`` into ``directory`` would fail or replace a file."""
     nearest = next(path for path in (directory, *directory.parents) if path.exists())
@@ -133,6 +139,16 @@ def section(arrays: Mapping[str, NDArray[Any]], name: str) -> dict[str, NDArray[
 def write_parquet(path: Path, table: "pd.DataFrame") -> None:
     with atomic(path) as scratch:
         table.to_parquet(scratch, index=False)
+
+
+def read_parquet(path: Path) -> "pd.DataFrame":
+    """Read a table that `write_parquet` stored."""
+    import pandas as pd
+
+    try:
+        return pd.read_parquet(path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged.") from error
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:

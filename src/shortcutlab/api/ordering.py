@@ -14,6 +14,7 @@ from shortcutlab.experiments.orders.results import Orders
 from shortcutlab.experiments.orders.settings import OrdersSettings
 from shortcutlab.experiments.orders.study import Study
 from shortcutlab.reports.progress import is_watched, show_progress
+from shortcutlab.storage import check_overwrite
 from shortcutlab.tasks import Task
 
 if TYPE_CHECKING:
@@ -42,8 +43,7 @@ def orders(
     >>> list(result.departures), list(result.peaks)
     (['isotropic', 'gaussian'], ['isotropic'])
     """
-    if overwrite and out is None:
-        raise InputError("overwrite has no effect without out.")
+    check_overwrite(out, overwrite)
     if experiment is None and task is None:
         raise InputError('Give an experiment, such as "digits", or a task.')
     changes = {**(settings or {}), **({} if seed is None else {"seed": seed})}

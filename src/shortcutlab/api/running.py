@@ -15,8 +15,10 @@ from shortcutlab.experiments.specification import Experiment, with_defaults
 from shortcutlab.learners.settings import OBJECT
 from shortcutlab.methods import Method
 from shortcutlab.probes import Probe
+from shortcutlab.probes.base import check_probes
 from shortcutlab.reports.progress import is_watched, show_progress
 from shortcutlab.settings import given
+from shortcutlab.storage import check_overwrite
 from shortcutlab.tasks import BooleanTask, ColouredTask, DominoTask, Task
 from shortcutlab.tasks.settings import BooleanSettings, DominoSettings
 
@@ -57,12 +59,10 @@ def run(
     >>> result.final["spurious_correlation"]
     1.0
     """
-    if overwrite and out is None:
-        raise InputError("overwrite has no effect without out.")
+    check_overwrite(out, overwrite)
     if experiment is None and task is None:
         raise InputError('Give an experiment, such as "parity", or a task.')
-    if callable(probes) or not all(map(callable, probes)):
-        raise InputError("probes must be a list of functions that each take a network.")
+    check_probes(probes)
     table = {"name": method} if isinstance(method, str) else method
     changes = {**given({"method": table}), **(settings or {}), **given({"seed": seed})}
     checked = check_run({} if experiment is None else experiment, changes, task, model)

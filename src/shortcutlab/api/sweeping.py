@@ -16,6 +16,7 @@ from shortcutlab.experiments.sweeps.results import Sweep
 from shortcutlab.experiments.sweeps.sweeper import Sweeper
 from shortcutlab.experiments.sweeps.workers import Place
 from shortcutlab.reports.progress import is_watched, show_progress
+from shortcutlab.storage import check_overwrite
 
 
 def sweep(
@@ -58,8 +59,7 @@ def sweep(
     >>> result.table.groupby("task.strength")["spurious_correlation"].min().loc[0.9].item()
     1.0
     """
-    if overwrite and out is None:
-        raise InputError("overwrite has no effect without out.")
+    check_overwrite(out, overwrite)
     place = Place(jobs, scheduler, executor)
     grid = read_grid(experiment, settings or {}, over=over, seeds=seeds)
     return carry_out(

@@ -22,11 +22,11 @@ from shortcutlab.learners.base import Network, Outputs
 from shortcutlab.linear import Head
 from shortcutlab.metrics import Codes, Floats, group_counts
 from shortcutlab.probes.accuracy import AccuracyProbe
-from shortcutlab.probes.base import Diverged, Probe, Reading, Recorder
+from shortcutlab.probes.base import Diverged, Probe, Reading, Recorder, check_probes
 from shortcutlab.probes.decoding import DecodingProbe
 from shortcutlab.probes.neurons import ResponseProbe
 from shortcutlab.randomness import stream
-from shortcutlab.storage import check_writable
+from shortcutlab.storage import check_overwrite, check_writable
 from shortcutlab.tasks.base import split_for_decoder
 from shortcutlab.tasks.examples import Examples, Inputs
 
@@ -86,10 +86,8 @@ class Tracker:
         self._directory = None if out is None else Path(out).expanduser()
         if self._directory is not None:
             check_writable(self._directory, store.FILES, overwrite=overwrite)
-        elif overwrite:
-            raise InputError("overwrite has no effect without out.")
-        if callable(probes) or not all(map(callable, probes)):
-            raise InputError("probes must be a list of functions that each take a network.")
+        check_overwrite(out, overwrite)
+        check_probes(probes)
 
         reading = models.read(model, data, y, attribute, head, repeatable=True)
         if reading.attribute is None and (not probes or training_groups is not None):

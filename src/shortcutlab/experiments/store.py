@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from filelock import FileLock, Timeout
 
 from shortcutlab import storage
@@ -59,10 +58,7 @@ def read_run(directory: Path, *, arrays: bool) -> Run:
         elif name in document["files"] and not (directory / name).is_file():
             raise InputError(f"{directory / name} is missing.")
     if HISTORY in document["files"]:
-        try:
-            run.history = pd.read_parquet(directory / HISTORY)
-        except (OSError, ValueError) as error:
-            raise InputError(f"{directory / HISTORY} is missing or damaged.") from error
+        run.history = storage.read_parquet(directory / HISTORY)
     return run
 
 

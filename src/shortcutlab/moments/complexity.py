@@ -13,7 +13,6 @@ from shortcutlab.metrics import Codes, Floats, balanced_rows
 from shortcutlab.moments import inputs
 from shortcutlab.randomness import child_seed, stream
 
-LEVELS = ("means", "covariances", "beyond")
 MOST_FIT_ROWS, MOST_SCORE_ROWS = 6000, 4000
 _FEWEST_IN_GROUP = 8
 _COMPONENTS = 128

@@ -27,6 +27,11 @@ class Probe(Protocol):
     def __call__(self, network: Network, /) -> Reading: ...
 
 
+def check_probes(probes: Iterable[Probe]) -> None:
+    if callable(probes) or not all(map(callable, probes)):
+        raise InputError("probes must be a list of functions that each take a network.")
+
+
 class Diverged(ArithmeticError):
     """The network's logits are no longer finite, or are absurdly large."""
 

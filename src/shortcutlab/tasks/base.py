@@ -13,7 +13,6 @@ from shortcutlab.randomness import stream
 from shortcutlab.tasks.examples import Examples
 
 CORE, SPURIOUS, NOISE = 0, 1, 2
-BLOCK_NAMES = ("core", "spurious", "noise")
 DECODER_ROWS = 2000
 
 

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-import pandas as pd
-
 from shortcutlab import storage
 from shortcutlab.errors import InputError
 from shortcutlab.experiments import store as run_store
@@ -52,10 +50,7 @@ def load_orders(directory: str | os.PathLike[str]) -> Orders:
     if SAMPLES in document["files"]:
         result.samples = storage.read_arrays(directory / SAMPLES)
     if CURVES in document["files"]:
-        try:
-            result.curves = pd.read_parquet(directory / CURVES)
-        except (OSError, ValueError) as error:
-            raise InputError(f"{directory / CURVES} is missing or damaged.") from error
+        result.curves = storage.read_parquet(directory / CURVES)
     return result
 
 
