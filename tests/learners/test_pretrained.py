@@ -37,6 +37,20 @@ def test_fine_tuning_on_text_learns_and_moves_the_encoder(reviews, tmp_path):
     assert abs(moved).max() > 0.01
 
 
+def test_an_encoder_can_start_from_random_weights_that_follow_the_seed(reviews, tmp_path):
+    save_encoder("bert", tmp_path / "bert")
+    key, still = "encoder.layer.0.output.dense.weight", {"training.learning_rate": 1e-12}
+
+    def start(seed, **model):
+        run = sl.run(experiment(reviews, 1, name="bert", **model), seed=seed, settings=still)
+        return run.weights[f"encoder.network.{key}"]
+
+    first = start(0, pretrained=False)
+    assert abs(first - start(0)).max() > 0.01
+    assert abs(first - start(1, pretrained=False)).max() > 0.01
+    assert (first == start(0, pretrained=False)).all()
+
+
 def test_fine_tuning_a_resnet_on_a_domino(tmp_path):
     task = {
         "kind": "domino",

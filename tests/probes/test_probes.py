@@ -102,8 +102,11 @@ def test_fourier_coefficients_are_exact_or_within_their_errors(inputs):
 
 
 def test_margins_are_the_weights_of_the_two_features():
-    reading = MarginProbe(TASK.evaluation)(Fake(lambda x: 3 * core(x) - 0.5 * spurious(x) + 1))
-    assert reading == {"core_margin": 3, "spurious_margin": -0.5}
+    probe = MarginProbe(TASK.evaluation, np.array([[0.45, 0.05], [0.05, 0.45]]))
+    reading = probe(Fake(lambda x: 3 * core(x) - 0.5 * spurious(x) + 1))
+    assert (reading["core_margin"], reading["spurious_margin"]) == (3, -0.5)
+    shortcut_only = probe(Fake(lambda x: np.log(9) * spurious(x)))
+    assert shortcut_only["core_gradient"] == pytest.approx(2 * 0.9 * 0.1)
 
 
 def test_subnetworks_are_followed_layer_by_layer():

@@ -92,7 +92,10 @@ class ImageEncoder(nn.Module):
 
 
 class PretrainedClassifier(nn.Module):
-    """A pretrained encoder under a new linear head. Training changes both."""
+    """A pretrained encoder under a new linear head. Training changes both.
+
+    With ``pretrained`` false, the encoder keeps its architecture and gets random weights.
+    """
 
     def __init__(
         self,
@@ -101,8 +104,11 @@ class PretrainedClassifier(nn.Module):
         name: str | None = None,
         size: int | None = None,
         max_tokens: int | None = None,
+        pretrained: bool | str | None = None,
     ) -> None:
         super().__init__()
+        if isinstance(pretrained, str):
+            raise InputError("model.pretrained is true or false here. Put a folder in model.name.")
         if not name:
             raise InputError(
                 "model.name is missing. Give a folder, or a name on the Hugging Face hub such as "
@@ -115,6 +121,8 @@ class PretrainedClassifier(nn.Module):
             )
         inputs = "texts" if len(input_shape) == 2 else "images"
         self.encoder = load_encoder(name, inputs=inputs, size=size, max_tokens=max_tokens)
+        if pretrained is False:
+            _forget(self.encoder.network)
         with torch.no_grad():  # Configurations name their width in many ways; a trial tells it.
             trial = self.encoder([["a"]] if inputs == "texts" else torch.zeros(1, *input_shape))
         self.head = nn.Linear(trial.shape[1], classes)
@@ -139,6 +147,12 @@ def load_encoder(
     if inputs == "texts":
         return TextEncoder(name, network, max_tokens).eval()
     return ImageEncoder(name, network, size).eval()
+
+
+def _forget(network: Any) -> None:
+    """Give a network the weights that its class starts with."""
+    fresh = type(network)(network.config).state_dict()
+    network.load_state_dict({name: fresh[name] for name in network.state_dict()})
 
 
 def _folder_or_name(name: str) -> str:

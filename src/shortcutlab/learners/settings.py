@@ -29,7 +29,7 @@ MODEL_KINDS = {
     "vit": ModelKind("shortcutlab.learners.pytorch.vision:ViT", {"width": 64, "depth": 4}),
     "pretrained": ModelKind(
         "shortcutlab.learners.pretrained:PretrainedClassifier",
-        {"name": None, "size": None, "max_tokens": None},
+        {"name": None, "size": None, "max_tokens": None, "pretrained": None},
     ),
 }
 

@@ -83,7 +83,7 @@ def standard_probes(
         AccuracyProbe(evaluation, task.group_masses, task.reference_masses, task.aligned)
     ]
     if isinstance(task, BooleanTask):
-        probes.append(MarginProbe(evaluation))
+        probes.append(MarginProbe(evaluation, task.group_masses))
     if task.train is not None:
         probes.append(FitProbe(_some_training_rows(task, _FIT_ROWS)))
     makers: dict[str, Callable[[], Probe | None]] = {
