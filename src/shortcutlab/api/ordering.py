@@ -1,7 +1,6 @@
 """`shortcutlab.orders`."""
 
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +12,7 @@ from shortcutlab.experiments.loading import Source, read_draft
 from shortcutlab.experiments.orders.results import Orders
 from shortcutlab.experiments.orders.settings import OrdersSettings
 from shortcutlab.experiments.orders.study import Study
-from shortcutlab.reports.progress import is_watched, show_progress
+from shortcutlab.reports.progress import is_watched, notifier, show_progress
 from shortcutlab.storage import check_overwrite
 from shortcutlab.tasks import Task
 
@@ -74,10 +73,7 @@ def study_in_folder(study: Study, directory: Path, *, overwrite: bool, shown: bo
     """Carry out or resume a study, and write its report."""
     from shortcutlab.reports.orders import write_orders_report
 
-    def notify(message: str) -> None:
-        if shown:
-            print(message, file=sys.stderr)
-
+    notify = notifier(shown)
     with show_progress(study.steps, shown=shown) as advance:
         result = study.in_folder(directory, overwrite=overwrite, progress=advance, notify=notify)
     write_orders_report(directory, result)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +15,7 @@ from shortcutlab.learners.settings import OBJECT
 from shortcutlab.methods import Method
 from shortcutlab.probes import Probe
 from shortcutlab.probes.base import check_probes
-from shortcutlab.reports.progress import is_watched, show_progress
+from shortcutlab.reports.progress import is_watched, notifier, show_progress
 from shortcutlab.settings import given
 from shortcutlab.storage import check_overwrite
 from shortcutlab.tasks import BooleanTask, ColouredTask, DominoTask, Task
@@ -76,11 +75,7 @@ def run(
 
 def run_in_folder(runner: Runner, directory: Path, *, overwrite: bool, shown: bool) -> Run:
     """Carry out or resume a run, and write its report."""
-
-    def notify(message: str) -> None:
-        if shown:
-            print(message, file=sys.stderr)
-
+    notify = notifier(shown)
     with show_progress(runner.experiment.training.steps, shown=shown) as advance:
         result = runner.in_folder(directory, overwrite=overwrite, progress=advance, notify=notify)
     from shortcutlab.reports.run_report import write_run_report

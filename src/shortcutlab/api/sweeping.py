@@ -2,7 +2,6 @@
 
 import numbers
 import os
-import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
@@ -15,7 +14,7 @@ from shortcutlab.experiments.sweeps.grid import MOST_RUNS, Grid, expand
 from shortcutlab.experiments.sweeps.results import Sweep
 from shortcutlab.experiments.sweeps.sweeper import Sweeper
 from shortcutlab.experiments.sweeps.workers import Place
-from shortcutlab.reports.progress import is_watched, show_progress
+from shortcutlab.reports.progress import is_watched, notifier, show_progress
 from shortcutlab.storage import check_overwrite
 
 
@@ -95,11 +94,7 @@ def carry_out(
 ) -> Sweep:
     """Carry out a sweep, and write its table and report."""
     result = sweeper.sweep
-
-    def notify(message: str) -> None:
-        if shown:
-            print(message, file=sys.stderr)
-
+    notify = notifier(shown)
     try:
         with show_progress(len(result.rows), unit="run", shown=shown) as advance:
             sweeper.carry_out(

@@ -1,7 +1,8 @@
 """Progress on standard error: a live bar for a person, and an occasional line for a log."""
 
+import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from rich import progress as bars
@@ -16,6 +17,16 @@ _SHOWN = {"core_correlation": "core", "spurious_correlation": "spurious", "loss"
 def is_watched() -> bool:
     console = Console(stderr=True)
     return console.is_terminal or console.is_jupyter
+
+
+def notifier(shown: bool) -> Callable[[str], None]:
+    """Return a function that tells the user one line, or says nothing if progress is hidden."""
+
+    def notify(message: str) -> None:
+        if shown:
+            print(message, file=sys.stderr)
+
+    return notify
 
 
 @contextmanager
