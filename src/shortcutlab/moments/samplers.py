@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from shortcutlab.moments.inputs import Box, precision
 
 @dataclass(frozen=True)
 class Sampler:
+    """``draw`` is never a closure, so that a fitted clone can be pickled."""
+
     target: Gaussian
     draw: Callable[[int, np.random.Generator], Floats]
 
@@ -30,23 +33,24 @@ def gaussian(rows: NDArray[Any], box: Box | None, shrinkage: bool | float) -> Sa
 
 
 def _normal(target: Gaussian, box: Box | None) -> Sampler:
-    def draw(count: int, rng: np.random.Generator) -> Floats:
-        sample = target.deviations(count, rng)
-        sample += target.mean
-        return sample if box is None else sample.clip(*box, out=sample)
+    return Sampler(target, partial(_draw_normal, target, box))
 
-    return Sampler(target, draw)
+
+def _draw_normal(target: Gaussian, box: Box | None, count: int, rng: np.random.Generator) -> Floats:
+    sample = target.deviations(count, rng)
+    sample += target.mean
+    return sample if box is None else sample.clip(*box, out=sample)
 
 
 def independent(rows: NDArray[Any]) -> Sampler:
     mean = mean_of(rows)
+    target = Gaussian.uncorrelated(mean, variance_of(rows, mean, ddof=0), precision(rows))
+    return Sampler(target, partial(_draw_independent, rows))
 
-    def draw(count: int, rng: np.random.Generator) -> Floats:
-        donors = rng.integers(len(rows), size=(count, len(mean)), dtype=np.int32)
-        return np.take_along_axis(rows, donors, axis=0).astype(precision(rows), copy=False)
 
-    variance = variance_of(rows, mean, ddof=0)
-    return Sampler(Gaussian.uncorrelated(mean, variance, precision(rows)), draw)
+def _draw_independent(rows: NDArray[Any], count: int, rng: np.random.Generator) -> Floats:
+    donors = rng.integers(len(rows), size=(count, rows.shape[1]), dtype=np.int32)
+    return np.take_along_axis(rows, donors, axis=0).astype(precision(rows), copy=False)
 
 
 def maximum_entropy(rows: NDArray[Any], box: Box) -> Sampler:
@@ -56,13 +60,21 @@ def maximum_entropy(rows: NDArray[Any], box: Box) -> Sampler:
     start, span = np.where(from_low, low, high), np.where(from_low, high - low, low - high)
     span[mean == start] = 0
     rate = hypercube.exponential_rates((mean - start) / np.where(span == 0, 1, span))
+    target = Gaussian.uncorrelated(mean, hypercube.exponential_variance(rate) * span**2, dtype)
+    return Sampler(target, partial(_draw_exponential, start, span, rate, box, dtype))
 
-    def draw(count: int, rng: np.random.Generator) -> Floats:
-        unit = hypercube.exponential_quantile(rate, rng.random((count, len(mean))))
-        return np.asarray((start + span * unit).clip(low, high), dtype)
 
-    variance = hypercube.exponential_variance(rate) * span**2
-    return Sampler(Gaussian.uncorrelated(mean, variance, dtype), draw)
+def _draw_exponential(
+    start: Floats,
+    span: Floats,
+    rate: Floats,
+    box: Box,
+    dtype: Any,
+    count: int,
+    rng: np.random.Generator,
+) -> Floats:
+    unit = hypercube.exponential_quantile(rate, rng.random((count, len(rate))))
+    return np.asarray((start + span * unit).clip(*box), dtype)
 
 
 def bounded_gaussian(rows: NDArray[Any], box: Box) -> Sampler:
@@ -74,9 +86,16 @@ def bounded_gaussian(rows: NDArray[Any], box: Box) -> Sampler:
     )
     stretch = span * scale / np.sqrt(np.where(target.variance > 0, target.variance, 1))
     centre = np.where(target.variance > 0, low + span * centre, target.mean)
+    return Sampler(target, partial(_draw_bounded, target, centre, stretch, box))
 
-    def draw(count: int, rng: np.random.Generator) -> Floats:
-        sample = (centre + stretch * target.deviations(count, rng)).clip(low, high)
-        return hypercube.refine(sample.astype(target.factor.dtype), target, low, high)
 
-    return Sampler(target, draw)
+def _draw_bounded(
+    target: Gaussian,
+    centre: Floats,
+    stretch: Floats,
+    box: Box,
+    count: int,
+    rng: np.random.Generator,
+) -> Floats:
+    sample = (centre + stretch * target.deviations(count, rng)).clip(*box)
+    return hypercube.refine(sample.astype(target.factor.dtype), target, *box)
