@@ -1,5 +1,7 @@
+import pickle
 import subprocess
 import sys
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -198,3 +200,20 @@ def test_float64_of_either_byte_order_keeps_its_precision():
 def test_several_labels_a_row_are_refused():
     with pytest.raises(InputError, match="one label a row"):
         moments.clone([[0], [1]], [[1], [1, 2]])
+
+
+@every_kind
+def test_a_fitted_clone_survives_pickling(kind):
+    fitted = moments.Clone(pixels(40), np.arange(40) % 2, kind=kind)
+    assert_array_equal(pickle.loads(pickle.dumps(fitted)).sample()[0], fitted.sample()[0])
+
+
+@every_kind
+@pytest.mark.parametrize("unit", [1e-25, 1e20])
+def test_a_mismatch_does_not_depend_on_the_unit(kind, unit):
+    def errors(x):
+        y, bounds = np.zeros(len(x)), None if kind == "independent" else (x.min(), x.max())
+        return astuple(moments.Clone(x, y, kind=kind, bounds=bounds).mismatch(x[:20], y[:20]))
+
+    x = pixels(40, "float32")
+    assert_allclose(errors(x * np.float32(unit)), errors(x), rtol=1e-3)

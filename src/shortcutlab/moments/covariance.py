@@ -40,7 +40,7 @@ class Gaussian:
         if shrinkage is False:
             return self
         trace, width = float(self.variance.sum()), len(self.mean)
-        share = shrinkage_share(shrinkage, trace, self.squared_norm, count, width)
+        share = _shrinkage_share(shrinkage, trace, self.squared_norm, count, width)
         diagonal = (1 - share) * self.diagonal + share * trace / width
         return Gaussian(self.mean, self.factor * (1 - share) ** 0.5, diagonal)
 
@@ -55,7 +55,10 @@ class Gaussian:
     def inner(self, other: "Gaussian") -> float:
         """Return the Frobenius product of the two covariances, without forming either."""
         mine, theirs = _column_squares(self.factor), _column_squares(other.factor)
-        across = float(_column_squares(self.factor @ other.factor.T).sum())
+        # No entry of the product exceeds this. Float32 is twice as fast, where it has the range.
+        largest = np.sqrt(mine.sum()) * np.sqrt(theirs.sum())
+        dtype = None if 1e-25 < largest < 1e35 else np.float64
+        across = float(_column_squares(np.matmul(self.factor, other.factor.T, dtype=dtype)).sum())
         return across + float(self.diagonal @ (theirs + other.diagonal) + mine @ other.diagonal)
 
     def sampling_error(self, count: int) -> float:
@@ -116,7 +119,7 @@ def check_shrinkage(shrinkage: bool | float) -> bool | float:
     return check_fraction("shrinkage", shrinkage)
 
 
-def shrinkage_share(
+def _shrinkage_share(
     shrinkage: bool | float, trace: float, squared_norm: float, count: int, width: int
 ) -> float:
     """Return s for the estimate (1 − s) S + s (tr S / D) I.
@@ -128,6 +131,15 @@ def shrinkage_share(
         return float(shrinkage)
     anisotropy = squared_norm - trace**2 / width
     return min(1.0, trace**2 / count / anisotropy) if anisotropy > 0 else 1.0
+
+
+def shrink(matrix: Floats, shrinkage: bool | float, count: int, width: int) -> float:
+    """Shrink a covariance of ``width`` dimensions in place, and return the variance added."""
+    trace = float(np.trace(matrix))
+    share = _shrinkage_share(shrinkage, trace, float(np.vdot(matrix, matrix)), count, width)
+    matrix *= 1 - share
+    matrix[np.diag_indices(len(matrix))] += share * trace / width
+    return share * trace / width
 
 
 def _column_squares(matrix: Floats) -> Floats:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from shortcutlab.errors import InputError, suggest
 from shortcutlab.metrics import Floats
 from shortcutlab.moments import inputs
-from shortcutlab.moments.covariance import check_shrinkage, mean_of, scatter, shrinkage_share
+from shortcutlab.moments.covariance import check_shrinkage, mean_of, scatter, shrink
 
 
 @dataclass
@@ -95,10 +95,7 @@ class ClassMoments:
         totals = self._of(label)
         inputs.check_two_rows(label, totals.count)
         matrix = totals.scatter / (totals.count - 1)
-        trace, squares, width = float(np.trace(matrix)), float(np.vdot(matrix, matrix)), len(matrix)
-        share = shrinkage_share(check_shrinkage(shrinkage), trace, squares, totals.count, width)
-        matrix *= 1 - share
-        matrix[np.diag_indices(width)] += share * trace / width
+        shrink(matrix, check_shrinkage(shrinkage), totals.count, len(matrix))
         return matrix
 
     def _of(self, label: Any) -> _Totals:

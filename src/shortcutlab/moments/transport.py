@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab.metrics import Floats
-from shortcutlab.moments.covariance import mean_of, root, scatter, shrinkage_share
+from shortcutlab.moments.covariance import mean_of, root, scatter, shrink
 from shortcutlab.moments.inputs import check_entries
 
 _WIDEST_SVD = 1024  # Past this an eigendecomposition, three times as fast, is worth its rounding.
@@ -41,11 +41,8 @@ def transport(
 def _root(matrix: Floats, count: int, width: int, shrinkage: bool | float) -> tuple[Floats, float]:
     """Return a root of a scatter matrix's covariance, and the variance that shrinkage added."""
     matrix /= count - 1
-    trace = float(np.trace(matrix))
-    share = shrinkage_share(shrinkage, trace, float(np.vdot(matrix, matrix)), count, width)
-    matrix *= 1 - share
-    matrix[np.diag_indices(len(matrix))] += share * trace / width
-    return root(matrix), share * trace / width
+    added = shrink(matrix, shrinkage, count, width)
+    return root(matrix), added
 
 
 def _recolour(centred: Floats, source_root: Floats, target_root: Floats) -> Floats:
