@@ -136,3 +136,14 @@ def test_a_repair_of_arrays_goes_into_a_model_too():
 def test_bad_input_names_the_cause(arguments, options, cause):
     with pytest.raises(InputError, match=cause):
         repair(*arguments, **options)
+
+
+def test_inputs_of_the_wrong_width_are_named():
+    with pytest.raises(InputError, match=r"cannot take a batch of shape \(128, 7\)"):
+        audit(leaning_model(), X[:, :7], y=Y, attribute=ATTRIBUTE)
+
+
+def test_a_last_batch_of_one_row_is_named_where_the_model_cannot_normalise_it():
+    model = nn.Sequential(nn.BatchNorm1d(8, track_running_stats=False), nn.Linear(8, 2))
+    with pytest.raises(InputError, match=r"batch of one row\. The last batch"):
+        audit(model, X[:129], y=Y[:129], attribute=ATTRIBUTE[:129])

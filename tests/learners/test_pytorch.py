@@ -140,6 +140,10 @@ def test_the_compiled_learner_is_chosen_where_it_applies(change, backend):
     [
         ({"model": nn.Linear(6, 3)}, "2 classes"),
         ({"model": nn.Linear(4, 2)}, r"batch of shape \(2, 6\)"),
+        (
+            {"model": noisy_net(), "settings": {"training.batch_size": 1}},
+            "raise training.batch_size",
+        ),
         ({"model": "resnet"}, "torch.nn.Module"),
         ({"model": noisy_net(), "settings": {"model.head": "fc"}}, "no submodule 'fc'"),
         ({"settings": {"model.kind": "cnn"}}, "needs images"),

@@ -90,7 +90,7 @@ def outputs(network: "TorchNetwork", inputs: Iterable[Any]) -> tuple[Floats, Flo
 
     like = next(network.module.parameters(), None)
     with network.looking():
-        parts = [network.read(moved(_argument(network, x), like)) for x in inputs]
+        parts = [network.read_checked(moved(_argument(network, x), like)) for x in inputs]
     if not parts:
         raise InputError("data has no rows.")
     logits, embeddings = (np.concatenate(each) for each in zip(*parts, strict=True))

@@ -11,7 +11,7 @@ from torch import nn
 from shortcutlab.errors import InputError, check_count
 from shortcutlab.learners.base import Arrays, Target, within_range
 from shortcutlab.learners.pytorch.generators import borrowed, seeded_states
-from shortcutlab.learners.pytorch.network import TorchNetwork, to_array
+from shortcutlab.learners.pytorch.network import TorchNetwork, to_array, usable_device
 from shortcutlab.learners.settings import TrainingSettings
 from shortcutlab.metrics import Floats
 from shortcutlab.randomness import child_seed
@@ -39,7 +39,7 @@ class TorchLearner(TorchNetwork):
     ) -> None:
         most = _MOST_BATCH_ENTRIES // int(np.prod(task.input_shape))
         check_count("For inputs of this size, training.batch_size", training.batch_size, most=most)
-        device = _available(training.device)
+        device = usable_device(training.device, setting="training.device")
         super().__init__(module.to(device).train(), head=head)
         self._generators = seeded_states(child_seed(seed, "dropout"), device)
         self._check_fit(task)
@@ -113,31 +113,13 @@ class TorchLearner(TorchNetwork):
     def _check_fit(self, task: Task) -> None:
         """Try the model on two rows, which also finds its head and sizes any lazy layer."""
         x = self.to_tensor(task.evaluation.x[:2])
-        try:
-            with self.looking(), borrowed(x.device, self._generators):
-                logits = self.read(x).logits
-        except InputError:
-            raise
-        except Exception as error:
-            raise InputError(
-                f"The model cannot take a batch of shape {tuple(x.shape)}: "
-                f"{type(error).__name__}: {error}"
-            ) from error
+        with self.looking(), borrowed(x.device, self._generators):
+            logits = self.read_checked(x).logits
         if logits.shape != (2, len(task.class_names)):
             raise InputError(
                 f"The task has {len(task.class_names)} classes, but for 2 rows the model gives "
                 f"logits of shape {logits.shape}. A factory may need model.options.num_classes."
             )
-
-
-def _available(name: str) -> torch.device:
-    try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
-        raise InputError(f"training.device {name!r} cannot be used: {cause}.") from error
-    return device
 
 
 def _optimizer(module: nn.Module, training: TrainingSettings) -> torch.optim.Optimizer:

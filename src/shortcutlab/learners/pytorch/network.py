@@ -43,10 +43,8 @@ class TorchNetwork:
 
     def outputs(self, x: Inputs) -> Outputs:
         size = int(np.clip(_ENTRIES_A_BATCH // np.prod(x.shape[1:]), _FEWEST_ROWS, _MOST_ROWS))
-        if (
-            decode(x[:1]).dtype == np.int64
-        ):  # A row of tokens is small, but its activations are not.
-            size = _ROWS_OF_TOKENS
+        if decode(x[:1]).dtype == np.int64:
+            size = _ROWS_OF_TOKENS  # A row of tokens is small, but its activations are not.
         with self.looking():
             batches = [
                 self.read(self.to_tensor(x[start : start + size]))
@@ -118,9 +116,21 @@ class TorchNetwork:
         self.head_name, embeddings = calls[0]
         return Outputs(to_array(logits), to_array(embeddings).reshape(len(logits), -1))
 
+    def read_checked(self, x: Any) -> Outputs:
+        """As `read`, for inputs that may not suit the model at all."""
+        try:
+            return self.read(x)
+        except (InputError, MemoryError, torch.OutOfMemoryError):
+            raise
+        except Exception as error:
+            batch = f"a batch of shape {tuple(x.shape)}" if torch.is_tensor(x) else "these inputs"
+            raise InputError(
+                f"The model cannot take {batch}: {type(error).__name__}: {error}"
+            ) from error
+
     def logits(self, x: Any) -> torch.Tensor:
         """Run the module, and return logits of shape (rows, classes) whatever form it gives."""
-        output = self.module(**x) if isinstance(x, Mapping) else self.module(x)
+        output = self._forward(x)
         if isinstance(output, Mapping):
             output = output.get("logits", output)
         output = getattr(
@@ -137,6 +147,21 @@ class TorchNetwork:
         like = next(self.module.parameters(), tensor)
         floats = tensor.is_floating_point() and like.is_floating_point()
         return tensor.to(like.device, like.dtype if floats else tensor.dtype)
+
+    def _forward(self, x: Any) -> Any:
+        try:
+            return self.module(**x) if isinstance(x, Mapping) else self.module(x)
+        except ValueError as error:
+            if "more than 1 value per channel" not in str(error):  # It has no type of its own.
+                raise
+            remedy = (
+                "Train on two or more at a time: raise training.batch_size."
+                if self.module.training
+                else "The last batch has one: drop a row, or use track_running_stats=True."
+            )
+            raise InputError(
+                f"The model's batch normalisation cannot take a batch of one row. {remedy}"
+            ) from error
 
     def _head_candidates(self) -> list[tuple[str, nn.Module]]:
         if self.head_name is not None:
@@ -155,6 +180,17 @@ class TorchNetwork:
                 "nn.Linear. Name one with `head`."
             )
         return layer
+
+
+def usable_device(name: str, *, setting: str) -> torch.device:
+    """Return the device called ``name``, having tried it."""
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
+        raise InputError(f"{setting} {name!r} cannot be used: {cause}.") from error
+    return device
 
 
 def to_array(tensor: torch.Tensor) -> NDArray[Any]:
