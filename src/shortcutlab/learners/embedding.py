@@ -13,15 +13,13 @@ from shortcutlab.errors import InputError, check_count, require
 from shortcutlab.metrics import Codes, Floats
 from shortcutlab.readers.benchmarks import read_listing
 from shortcutlab.readers.containers import to_array
-from shortcutlab.readers.faults import split_key
+from shortcutlab.readers.faults import names_a_table, split_key
 from shortcutlab.readers.headers import locate
 from shortcutlab.readers.images import NAMED_SETS, ImageSet, read_images
 from shortcutlab.readers.imageset import as_pixels
 from shortcutlab.readers.listings import Listing, list_table
 from shortcutlab.readers.pictures import read_pictures
 from shortcutlab.tasks.examples import decode
-
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".json", ".jsonl", ".xlsx"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,9 +142,7 @@ def _listing(
 
 
 def _is_table(source: str | Path) -> bool:
-    if source in NAMED_SETS:
-        return False
-    return not _TABLE_SUFFIXES.isdisjoint(map(str.lower, split_key(source)[0].suffixes[-2:]))
+    return source not in NAMED_SETS and names_a_table(split_key(source)[0])
 
 
 def _plain_list(source: Any) -> Listing | None:
@@ -198,14 +194,12 @@ def encode_material(
     from rich.progress import track
 
     from shortcutlab.learners.pretrained import load_encoder
+    from shortcutlab.learners.pytorch.network import usable_device
 
+    place = usable_device(device, setting="The device")
     inputs = "texts" if material.texts else "images"
     network = load_encoder(name, inputs=inputs, size=size, max_tokens=max_tokens)
-    try:
-        network.to(device)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
-        raise InputError(f"The device {device!r} cannot be used: {cause}.") from error
+    network.to(place)
 
     order, batch_of = _batches(material, getattr(network, "size", 0), device)
     console, embeddings = Console(stderr=True), None

@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import gzip
 import io
 import re
 import warnings
@@ -17,7 +16,7 @@ import pyarrow.csv
 
 from shortcutlab.errors import InputError
 from shortcutlab.readers.cells import holds
-from shortcutlab.readers.faults import is_gzip
+from shortcutlab.readers.faults import read_unzipped
 from shortcutlab.readers.headers import ROWS_SEARCHED, Header, Row, find_header, reach
 
 _ROWS_AT_A_TIME = 500
@@ -33,7 +32,7 @@ class Grid(NamedTuple):
 
 def read_utf8(path: Path) -> bytes:
     """Return a text file's content as UTF-8, from gzip, UTF-16 or Windows' Western encoding."""
-    data = gzip.decompress(path.read_bytes()) if is_gzip(path) else path.read_bytes()
+    data = read_unzipped(path)
     if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         data = data.decode("utf-32").encode()
     elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

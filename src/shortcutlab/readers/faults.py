@@ -1,4 +1,4 @@
-"""Turn the many ways in which a file can fail into one message that names it."""
+"""Find and open files, and turn the many ways in which one can fail into a message naming it."""
 
 import gzip
 import re
@@ -12,6 +12,7 @@ from pathlib import Path
 from shortcutlab.errors import InputError, suggest
 
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError)
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".json", ".jsonl", ".xlsx"}
 
 
 @contextmanager
@@ -47,10 +48,15 @@ def visible(folder: Path) -> list[Path]:
         return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__")))
 
 
-def is_gzip(path: Path) -> bool:
-    """Look at the content: browsers unpack downloads and leave the name as it was."""
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
+def read_unzipped(path: Path) -> bytes:
+    """Go by the content: browsers unpack downloads and leave the name as it was."""
+    data = path.read_bytes()
+    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+
+
+def names_a_table(path: Path) -> bool:
+    """Tell a table, gzipped or not, from an image set by its name."""
+    return not _TABLE_SUFFIXES.isdisjoint(map(str.lower, path.suffixes[-2:]))
 
 
 def split_key(source: str | Path) -> tuple[Path, str | None]:

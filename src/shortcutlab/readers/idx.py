@@ -1,6 +1,5 @@
 """IDX files, the format of MNIST and its relatives."""
 
-import gzip
 import math
 import re
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab.errors import InputError
-from shortcutlab.readers.faults import is_gzip, reading, visible
+from shortcutlab.readers.faults import read_unzipped, reading, visible
 from shortcutlab.readers.imageset import ImageSet
 
 FASHION_NAMES = (
@@ -70,7 +69,7 @@ def _files(folder: Path, role: str) -> dict[str, Path]:
 
 def _read_array(path: Path) -> NDArray[Any]:
     with reading(path):
-        data = gzip.decompress(path.read_bytes()) if is_gzip(path) else path.read_bytes()
+        data = read_unzipped(path)
     if len(data) < 4 or data[:2] != b"\0\0" or data[2] not in _TYPES or not data[3]:
         raise InputError(f"{path} is not an IDX file: it does not begin as one.")
     dtype, start = np.dtype(_TYPES[data[2]]), 4 + 4 * data[3]

@@ -78,3 +78,8 @@ def test_no_image_is_both_trained_and_tested_on():
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_a_json_file_is_a_table():
+    pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "label": Y}).to_json("rows.json", orient="records")
+    assert build(data="rows.json").digest() == LabelledTask((X, Y)).digest()

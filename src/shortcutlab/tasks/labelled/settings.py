@@ -8,14 +8,13 @@ import numpy as np
 from pydantic import Field
 
 from shortcutlab.errors import InputError
+from shortcutlab.readers.faults import names_a_table
 from shortcutlab.storage import read_arrays
 from shortcutlab.tasks.base import Task
 from shortcutlab.tasks.images.planted import HELD_OUT_SHARE, VALIDATION_SHARE
 from shortcutlab.tasks.images.sources import ImageSource
 from shortcutlab.tasks.labelled.task import LabelledTask
 from shortcutlab.tasks.settings import ImageData, TaskSettings
-
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".xlsx"}
 
 
 class LabelledSettings(TaskSettings):
@@ -33,7 +32,7 @@ class LabelledSettings(TaskSettings):
     def build(self, seed: int) -> Task:
         options = self.model_dump(include={"samples", "held_out", "validation"})
         path = Path(self.data)
-        if self.label or _TABLE_SUFFIXES & {suffix.lower() for suffix in path.suffixes}:
+        if self.label or names_a_table(path):
             self._refuse("a table", "classes", "size")
             train, test = self._tables()
         elif _holds_rows(path):

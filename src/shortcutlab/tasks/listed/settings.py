@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from shortcutlab.errors import InputError, check_choice
 from shortcutlab.tasks.base import Task
+from shortcutlab.tasks.listed.stores import PictureFiles, Texts
+from shortcutlab.tasks.listed.task import EVALUATION_ROWS, ListedTask
 from shortcutlab.tasks.settings import FullPath, Strength, TaskSettings
 
 _Names = Annotated[list[str], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
@@ -18,13 +20,10 @@ class _ListedSettings(TaskSettings):
     root: FullPath | None = None
     size: int | None = Field(None, ge=1, le=4096)
     strength: Strength | None = None
-    evaluation_rows: int = Field(2500, ge=2)
+    evaluation_rows: int = Field(EVALUATION_ROWS, ge=2)
 
     def _task(self, listing: Any, x: Any, columns: tuple[str, str, str], seed: int) -> Task:
         """Make the task, taking the inputs from ``listing`` unless ``x`` gives them."""
-        from shortcutlab.tasks.listed.stores import PictureFiles, Texts
-        from shortcutlab.tasks.listed.task import ListedTask
-
         for key in ("root", "size"):
             if listing.image is None and getattr(self, key) is not None:
                 raise InputError(f"task.{key} has no effect, as the inputs are not images.")
