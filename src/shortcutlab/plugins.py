@@ -1,15 +1,23 @@
 """Find a user's own code by ``module:name``."""
 
+import dis
 import hashlib
 import importlib
 import importlib.util
 import inspect
 import sys
-from pathlib import Path
-from types import ModuleType
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path, PurePath
+from types import FunctionType, ModuleType, NoneType
 from typing import Any
 
+import numpy as np
+
 from shortcutlab.errors import InputError, suggest
+
+_PLAIN = int, float, str, bytes, range, PurePath, NoneType, np.generic, np.ndarray
 
 
 def anchor(reference: str, folder: Path) -> str:
@@ -47,6 +55,45 @@ def source_digest(thing: object) -> str:
         return hashlib.sha256(Path(path or "").read_bytes()).hexdigest()
     except (TypeError, OSError):
         return ""
+
+
+def bound_values(function: object) -> list[object]:
+    """Return the fixed values in a closure or a partial, which its source file does not tell.
+
+    Lists, dicts and other objects are left out: a probe may collect in them as it runs, and the
+    same call would then no longer recognise its own run.
+    """
+    seen: set[int] = set()
+
+    def within(thing: object) -> Iterator[object]:
+        if isinstance(thing, partial):
+            yield from fixed((thing.func, thing.args, *sorted(thing.keywords.items())))
+        elif inspect.isfunction(thing) and id(thing) not in seen:
+            seen.add(id(thing))
+            for value in _captured(thing):
+                yield from fixed(value)
+
+    def fixed(value: object) -> Iterator[object]:
+        if isinstance(value, tuple):
+            for item in value:
+                yield from fixed(item)
+        elif isinstance(value, partial) or inspect.isfunction(value):
+            yield from (getattr(value, "__qualname__", ""), source_digest(value), *within(value))
+        elif isinstance(value, _PLAIN) and str(getattr(value, "dtype", "")) != "object":
+            yield value
+
+    return list(within(function))
+
+
+def _captured(function: FunctionType) -> Iterator[object]:
+    """Yield what a function keeps of the call that made it, but for variables that it assigns."""
+    if "<" in function.__qualname__:  # A lambda or an inner function, made anew by each call.
+        yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+    assigned = {op.argval for op in dis.get_instructions(function) if op.opname == "STORE_DEREF"}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        if name not in assigned:
+            with suppress(ValueError):  # A variable that has no value yet.
+                yield cell.cell_contents
 
 
 def _class_of(thing: object) -> type:
