@@ -18,6 +18,7 @@ from shortcutlab.metrics import Codes, Floats
 from shortcutlab.randomness import child_seed, stream
 from shortcutlab.storage import to_json
 from shortcutlab.tasks import Examples, Task
+from shortcutlab.tasks.base import digest_of
 from shortcutlab.tasks.feeds import Feed, PassFeed, ResampledFeed, plain_feed
 from shortcutlab.training import Loop
 
@@ -45,6 +46,7 @@ class Workbench:
         self._data_seed = child_seed(seed, "data")
         self._selection_rows: Data | None = None
         self._inferred: inference.Mask | None = None
+        self._probed_last: tuple[Learner, str] | None = None
         self.classes, self.steps = len(task.class_names), steps
         self.rng = stream(seed, "method")
         self.notes: dict[str, Any] = {}
@@ -124,12 +126,13 @@ class Workbench:
             )
         by_rule = self.score if select and self._method.selection != "last" else None
         score = select if callable(select) else by_rule
-        if rule is None and score is None:
-            self._loop.train(learner, feed or self._plain_feed, steps)
-            return learner
-        start, coach = self._loop.step, Coach(learner, steps, rule=rule, score=score)
-        self._loop.train(coach, feed or self._plain_feed, steps)
-        if coach.best:
+        plain = rule is None and score is None
+        start = self._loop.step
+        coach = None if plain else Coach(learner, steps, rule=rule, score=score)
+        self._loop.train(coach or learner, feed or self._plain_feed, steps)
+        if not self.steps_left:  # The loop always probes the last step.
+            self._probed_last = _identity(learner)
+        if coach and coach.best:
             learner.restore(coach.best)
             self.notes["selected_step"] = start + coach.best_step
         return learner
@@ -156,6 +159,11 @@ class Workbench:
         if inferred.dtype != bool or inferred.shape != (rows,):
             raise InputError(f"record_minority takes a bool for each of {rows:,} training rows.")
         self._inferred = inferred
+
+    def _probe_result(self, learner: Learner) -> None:
+        """Make the history end on ``learner``, which may have been selected or refitted since."""
+        if self._probed_last != _identity(learner):
+            self._loop.recorder.observe(learner, self._loop.step)
 
     def _record(self) -> dict[str, Any]:
         """Return what the method used and noted. Only the runner may: it holds true scores."""
@@ -198,6 +206,10 @@ class Workbench:
         if rule == "worst-group":
             return data, data.groups
         return data, crossed(data.y * (rule == "worst-class"), np.zeros_like(data.y))
+
+
+def _identity(learner: Learner) -> tuple[Learner, str]:
+    return learner, digest_of(*learner.weights().values())
 
 
 def _as_stored(note: object) -> Any:
