@@ -1,5 +1,7 @@
 """The ``[probes]`` table of an experiment: which probes run, and at which steps."""
 
+import math
+import os
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
@@ -98,7 +100,35 @@ def standard_probes(
                 probes.append(probe)
             elif settings.include:
                 raise InputError(f"probes.include has {name!r}, which does not apply to this task.")
+    _check_memory(probes, task, network)
     return probes
+
+
+def _check_memory(probes: list[Probe], task: Task, network: Network) -> None:
+    """Refuse an MLP whose activations, held for every probed row at once, cannot fit."""
+    if not (layers := network.hidden_weights()):
+        return
+    rows = len(task.evaluation)
+    for probe in probes:
+        if isinstance(probe, FourierProbe):
+            rows += len(probe._x)
+        elif isinstance(probe, FitProbe | MinorityProbe):
+            rows += len(probe.examples)
+    needed, there = rows * len(layers[-1]) * layers[-1].itemsize, _machine_memory()
+    if needed > there:
+        raise InputError(
+            f"Probing {len(layers[-1]):,} units on {rows:,} rows needs over {needed / 1e9:,.1f} "
+            f"GB of memory, and this machine has {there / 1e9:,.1f}. Lower model.width, or leave "
+            "probes out with probes.include."
+        )
+
+
+def _machine_memory() -> float:
+    try:
+        pages = os.sysconf("SC_PHYS_PAGES")
+        return pages * os.sysconf("SC_PAGE_SIZE") if pages > 0 else math.inf
+    except (AttributeError, ValueError, OSError):  # Windows does not tell.
+        return math.inf
 
 
 def _some_training_rows(task: Task, most: int) -> Examples:
