@@ -19,20 +19,26 @@ from shortcutlab.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-PARTIAL_SUFFIX = ".partial"
+_PARTIAL_SUFFIX = ".partial"
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces ``path`` only once it is completely written."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_PARTIAL_SUFFIX}")
     try:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         scratch.replace(path)
     finally:
+        scratch.unlink(missing_ok=True)
+
+
+def remove_partial_files(directory: Path) -> None:
+    """Delete the scratch files that a kill left. Only the folder's one writer may."""
+    for scratch in directory.glob(f".*{_PARTIAL_SUFFIX}"):
         scratch.unlink(missing_ok=True)
 
 
@@ -85,8 +91,10 @@ def write_document(path: Path, body: Mapping[str, Any], *, kind: str, version: i
     write_text(path, to_json({**head, **body}) + "\n")
 
 
-def read_document(path: Path, *, kind: str, version: int) -> dict[str, Any]:
-    """Read what `write_document` wrote, in any format version up to ``version``."""
+def read_document(
+    path: Path, *, kind: str, version: int, fields: Iterable[str] = ()
+) -> dict[str, Any]:
+    """Read what `write_document` wrote, with all its ``fields``, in a format up to ``version``."""
     try:
         document = json.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -101,7 +109,15 @@ def read_document(path: Path, *, kind: str, version: int) -> dict[str, Any]:
             f"{path} has format version {found}, and this shortcutlab reads up to {version}. "
             "Upgrade shortcutlab."
         )
+    check_fields(path, document, fields)
     return document
+
+
+def check_fields(path: Path, record: object, fields: Iterable[str]) -> None:
+    """Refuse a document, or a record within it, that lacks one of ``fields``."""
+    for field in fields:
+        if not isinstance(record, dict) or field not in record:
+            raise InputError(f"{path} is damaged: it has no {field!r}.")
 
 
 def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:

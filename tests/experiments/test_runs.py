@@ -4,6 +4,8 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -218,3 +220,68 @@ def test_a_run_from_a_later_release_asks_for_an_upgrade(tmp_path):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
     with pytest.raises(sl.InputError, match="Upgrade"):
         sl.load_run("run")
+
+
+class Plain(sl.methods.Method):
+    flip: bool = False
+
+    def fit(self, bench):
+        learner = bench.train(bench.new_learner())
+        if self.flip:
+            head = learner.head()
+            learner.set_head(replace(head, weight=-head.weight))
+        return learner
+
+
+@pytest.mark.parametrize("flip", [False, True])
+def test_the_last_step_is_probed_again_only_if_the_method_then_changes_the_network(flip):
+    seen = []
+
+    def corner(network):
+        seen.append(network.head().weight[0, 0])
+        return {"corner": seen[-1]}
+
+    run = sl.run("parity", settings=SMALL, method=Plain(flip=flip), probes=[corner])
+    assert len(seen) == len(run.history) + flip
+    assert run.final["corner"] == run.weights["head.weight"][0, 0]
+
+
+def fingerprint(probe):
+    return Runner(runner().experiment, probes=[probe]).fingerprint
+
+
+def scaled(network, by):
+    return {"scaled": np.sum(by * network.head().bias)}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda by: lambda network: scaled(network, by),
+        lambda by: lambda network, by=by: scaled(network, by),
+        lambda by: partial(scaled, by=np.full(2, by)),
+    ],
+)
+def test_probes_that_hold_other_values_make_another_run(make):
+    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
+
+
+def test_what_a_probe_collects_does_not_make_another_run():
+    seen, calls = [], 0
+
+    def collect(network):
+        nonlocal calls
+        calls += 1
+        seen.append(network)
+
+    before = fingerprint(collect)
+    collect(None)
+    assert fingerprint(collect) == before
+
+
+def test_an_mlp_too_wide_to_probe_in_memory_is_refused_before_training(monkeypatch):
+    monkeypatch.setattr("shortcutlab.probes.suite._machine_memory", lambda: 1e9)
+    wide = {"task.noise": 20, "model.width": 20_000}
+    with pytest.raises(sl.InputError, match=r"20,000 units on 16,192 rows needs over 1\.3 GB"):
+        runner(**wide)
+    runner(**wide, **{"probes.include": []})

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import torch
 
 Status = Literal["running", "done", "diverged", "interrupted"]
+ENDED = ("done", "diverged")  # Running such a run again would change nothing.
 NamedArrays = dict[str, NDArray[Any]]
 
 _SAMPLE_IMAGES = 8

@@ -13,7 +13,13 @@ from threadpoolctl import threadpool_limits
 from shortcutlab import plugins
 from shortcutlab.errors import InputError
 from shortcutlab.experiments import store
-from shortcutlab.experiments.results import Run, current_versions, describe_task, split_recording
+from shortcutlab.experiments.results import (
+    ENDED,
+    Run,
+    current_versions,
+    describe_task,
+    split_recording,
+)
 from shortcutlab.experiments.specification import Experiment
 from shortcutlab.learners.base import Arrays, Learner
 from shortcutlab.learners.choose import make_learner
@@ -75,6 +81,7 @@ class Runner:
             parts += [type(self.experiment.method), plugins.source_digest(self.experiment.method)]
         for probe in self._extra_probes:
             parts += [getattr(probe, "__qualname__", type(probe)), plugins.source_digest(probe)]
+            parts += plugins.bound_values(probe)
         return digest_of(*parts)
 
     def in_memory(self, progress: Progress | None = None) -> Run:
@@ -92,7 +99,7 @@ class Runner:
     ) -> Run:
         """Run, resume, or load the finished run, whichever the folder calls for."""
         with store.claim(directory, self.fingerprint, overwrite=overwrite) as earlier:
-            if earlier is not None and earlier.status in ("done", "diverged"):
+            if earlier is not None and earlier.status in ENDED:
                 notify(f"This run is already in {directory}; --overwrite repeats it.")
                 return earlier
             run = self._empty_run()
@@ -162,9 +169,7 @@ class Runner:
                 raise InputError(
                     f"The fit of {method.name} must return a learner, not {learner!r}."
                 )
-            # The last row is of the network that the method returns, selected or refitted.
-            if (method.name, method.selection) != ("erm", "last"):
-                loop.recorder.observe(learner, loop.step)
+            bench._probe_result(learner)
             run.status, run.weights = "done", dict(learner.weights())
         except Diverged:
             run.status = "diverged"

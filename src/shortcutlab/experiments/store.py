@@ -1,15 +1,13 @@
 """The run folder. Each file is written atomically, and ``run.json`` last."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from shortcutlab import storage
 from shortcutlab.errors import InputError
+from shortcutlab.experiments.claims import FolderKind
 from shortcutlab.experiments.results import Run
 from shortcutlab.learners.base import Arrays
 
@@ -48,9 +46,9 @@ def read_run(directory: Path, *, arrays: bool) -> Run:
     """Read a run, perhaps without its traces and weights, which may be large."""
     if not (directory / DOCUMENT).is_file():
         raise InputError(f"{directory} is not a run folder: it has no {DOCUMENT}.")
-    document = storage.read_document(directory / DOCUMENT, kind="run", version=FORMAT_VERSION)
-    if missing := [field for field in (*_FIELDS, "files") if field not in document]:
-        raise InputError(f"{directory / DOCUMENT} is damaged: it has no {missing[0]!r}.")
+    document = storage.read_document(
+        directory / DOCUMENT, kind="run", version=FORMAT_VERSION, fields=(*_FIELDS, "files")
+    )
     run = Run(**{field: document[field] for field in _FIELDS}, directory=directory)
     for field, name in _ARRAY_FILES.items():
         if arrays and name in document["files"]:
@@ -62,44 +60,13 @@ def read_run(directory: Path, *, arrays: bool) -> Run:
     return run
 
 
-@contextmanager
-def held(directory: Path) -> Iterator[None]:
-    """Be the only writer of a folder, or refuse at once."""
-    directory.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(directory / ".lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another process is writing to {directory}.") from None
-    try:
-        for scratch in directory.glob(f".*{storage.PARTIAL_SUFFIX}"):  # Left by a kill.
-            scratch.unlink()
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Run | None]:
-    """Hold a folder for one run, and yield what it already has of that run, if anything."""
-    ours = (directory / DOCUMENT).is_file()
-    storage.check_writable(directory, FILES, overwrite=overwrite or ours)
-    with held(directory):
-        if overwrite:
-            clear(directory)
-        earlier = load_run(directory) if (directory / DOCUMENT).is_file() else None
-        if earlier is not None and earlier.fingerprint != fingerprint:
-            raise InputError(
-                f"{directory} holds a run with other settings, data or code. Choose another "
-                "folder, or replace it with --overwrite (overwrite=True in Python)."
-            )
-        yield earlier
-
-
 def clear(directory: Path) -> None:
     """Delete the run in a folder that has been claimed, and no file of the user's."""
     for name in (DOCUMENT, *_RESULT_FILES, CHECKPOINT, "report.html"):
         (directory / name).unlink(missing_ok=True)
+
+
+claim = FolderKind(DOCUMENT, FILES, load_run, clear).claim
 
 
 def save_checkpoint(directory: Path, state: Arrays, *, seconds: float) -> None:

@@ -8,9 +8,9 @@ from numpy.testing import assert_array_equal
 
 import shortcutlab as sl
 from shortcutlab.api.ordering import plan
+from shortcutlab.experiments.claims import held
 from shortcutlab.experiments.orders.material import Material
 from shortcutlab.experiments.orders.results import departure
-from shortcutlab.experiments.store import held
 from shortcutlab.reports.orders_words import summarise
 
 BRIEF = {

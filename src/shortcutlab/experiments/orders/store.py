@@ -2,14 +2,13 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
 from shortcutlab import storage
 from shortcutlab.errors import InputError
 from shortcutlab.experiments import store as run_store
+from shortcutlab.experiments.claims import FolderKind
 from shortcutlab.experiments.orders.results import Orders
 from shortcutlab.experiments.orders.settings import WGAN
 from shortcutlab.moments import Predictability, Profile
@@ -40,9 +39,10 @@ def load_orders(directory: str | os.PathLike[str]) -> Orders:
     directory = Path(directory).expanduser()
     if not (directory / DOCUMENT).is_file():
         raise InputError(f"{directory} holds no results of orders: it has no {DOCUMENT}.")
-    document = storage.read_document(directory / DOCUMENT, kind="orders", version=FORMAT_VERSION)
-    if missing := [field for field in (*_FIELDS, "profile", "files") if field not in document]:
-        raise InputError(f"{directory / DOCUMENT} is damaged: it has no {missing[0]!r}.")
+    fields = *_FIELDS, "profile", "files"
+    document = storage.read_document(
+        directory / DOCUMENT, kind="orders", version=FORMAT_VERSION, fields=fields
+    )
     result = Orders(**{field: document[field] for field in _FIELDS}, directory=directory)
     if profile := document["profile"]:
         attribute = profile["attribute"] and Predictability(**profile["attribute"])
@@ -54,23 +54,6 @@ def load_orders(directory: str | os.PathLike[str]) -> Orders:
     return result
 
 
-@contextmanager
-def claim(directory: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Orders | None]:
-    """Hold a folder for one experiment, and yield what it already has of it, if anything."""
-    names = (*_FILES, RUNS, CACHE, "figures")
-    storage.check_writable(directory, names, overwrite=overwrite or (directory / DOCUMENT).exists())
-    with run_store.held(directory):
-        if overwrite:
-            clear(directory)
-        earlier = load_orders(directory) if (directory / DOCUMENT).is_file() else None
-        if earlier is not None and earlier.fingerprint != fingerprint:
-            raise InputError(
-                f"{directory} holds results of other settings, data or code. Choose another "
-                "folder, or replace them with --overwrite (overwrite=True in Python)."
-            )
-        yield earlier
-
-
 def clear(directory: Path) -> None:
     """Delete the results in a folder that has been claimed, and no file of the user's."""
     for name in (RUNS, CACHE):
@@ -78,6 +61,9 @@ def clear(directory: Path) -> None:
             shutil.rmtree(directory / name)
     for name in _FILES:  # Last, so that runs are never left without the settings that made them.
         (directory / name).unlink(missing_ok=True)
+
+
+claim = FolderKind(DOCUMENT, (*_FILES, RUNS, CACHE, "figures"), load_orders, clear).claim
 
 
 def holds_training(directory: Path) -> bool:

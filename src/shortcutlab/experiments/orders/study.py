@@ -21,7 +21,7 @@ from shortcutlab.experiments.orders.material import (
 from shortcutlab.experiments.orders.own_images import read_clone
 from shortcutlab.experiments.orders.results import CURVE_COLUMNS, Orders
 from shortcutlab.experiments.orders.settings import BALANCED, REAL, WGAN, OrdersSettings
-from shortcutlab.experiments.results import Run, describe_task
+from shortcutlab.experiments.results import ENDED, Run, describe_task
 from shortcutlab.experiments.runner import Runner
 from shortcutlab.experiments.specification import Experiment
 from shortcutlab.probes.statistics import metric_name
@@ -184,7 +184,7 @@ def _ended_run(folder: Path) -> Run | None:
     if not (folder / run_store.DOCUMENT).is_file():
         return None
     run = run_store.load_run(folder)
-    return run if run.status in ("done", "diverged") else None
+    return run if run.status in ENDED else None
 
 
 def _counted_from(before: int, progress: Progress) -> Progress:

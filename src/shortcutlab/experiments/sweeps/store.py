@@ -16,7 +16,7 @@ from filelock import FileLock
 from shortcutlab import storage
 from shortcutlab.errors import InputError
 from shortcutlab.experiments import store as run_store
-from shortcutlab.experiments.results import Run
+from shortcutlab.experiments.results import ENDED, Run
 from shortcutlab.experiments.sweeps.files import key_of
 from shortcutlab.experiments.sweeps.results import Row, Sweep
 
@@ -58,7 +58,7 @@ def find_run(runs: Path, key: str) -> Run | None:
         run = run_store.read_run(runs / key, arrays=False)
     except InputError:
         return None
-    return run if run.status in ("done", "diverged") else None
+    return run if run.status in ENDED else None
 
 
 def keep_run(directory: Path, key: str, run: Run, *, overwrite: bool) -> Run:
@@ -80,8 +80,7 @@ def save_plan(sweep: Sweep, directory: Path) -> None:
     body["runs_folder"] = RUNS
     body["rows"] = [{field: getattr(row, field) for field in _ROW_FIELDS} for row in sweep.rows]
     with locked(directory):
-        for scratch in directory.glob(f".*{storage.PARTIAL_SUFFIX}"):  # Left by a kill.
-            scratch.unlink(missing_ok=True)
+        storage.remove_partial_files(directory)
         _set_aside(directory, {row.key for row in sweep.rows})
         storage.write_document(directory / DOCUMENT, body, kind="sweep", version=FORMAT_VERSION)
     sweep.directory = directory
@@ -110,12 +109,10 @@ def load_sweep(directory: str | os.PathLike[str]) -> Sweep:
 
 
 def _read(directory: Path) -> dict[str, Any]:
-    document = storage.read_document(directory / DOCUMENT, kind="sweep", version=FORMAT_VERSION)
-    missing = [field for field in (*_FIELDS, "runs_folder", "rows") if field not in document]
-    for row in document.get("rows") or [{}]:
-        missing += [field for field in _ROW_FIELDS if not isinstance(row, dict) or field not in row]
-    if missing:
-        raise InputError(f"{directory / DOCUMENT} is damaged: it has no {missing[0]!r}.")
+    path, fields = directory / DOCUMENT, (*_FIELDS, "runs_folder", "rows")
+    document = storage.read_document(path, kind="sweep", version=FORMAT_VERSION, fields=fields)
+    for row in document["rows"] or [{}]:
+        storage.check_fields(path, row, _ROW_FIELDS)
     return document
 
 
