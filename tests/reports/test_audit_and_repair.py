@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 from pathlib import Path
@@ -8,7 +9,9 @@ from auditing.simulated import embedded
 
 from shortcutlab.auditing.audit import audit
 from shortcutlab.auditing.repair import repair
+from shortcutlab.errors import InputError
 from shortcutlab.reports import audit as audit_report
+from shortcutlab.reports import repair as repair_report
 from shortcutlab.reports.kinds import report
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -43,3 +46,18 @@ def test_many_groups_are_cut_to_the_least_accurate(tmp_path, monkeypatch):
     page = found.save(tmp_path).read_text("utf-8")
     assert "This lists 200 groups" in page
     assert 'class="marked"><td>label 1, attribute 149' in page
+
+
+@pytest.mark.parametrize(("kind", "module"), [("audit", audit_report), ("repair", repair_report)])
+def test_a_document_that_lacks_a_key_is_drawn_or_called_damaged(kind, module, monkeypatch):
+    monkeypatch.setattr(module, "dot_figure", lambda *_, **__: None)
+    monkeypatch.setattr(module, "save_figure", lambda *_: "")
+    path = Path(shutil.copytree(SAMPLES / f"{kind}-1", kind), f"{kind}.json")
+    whole, faults = json.loads(path.read_text("utf-8")), []
+    for lost in whole:
+        path.write_text(json.dumps({key: whole[key] for key in whole if key != lost}))
+        try:
+            report(kind)
+        except InputError as error:
+            faults.append(str(error))
+    assert f"{path} is damaged: it has no 'verdict'." in faults

@@ -18,6 +18,7 @@ from shortcutlab.metrics import Floats, log_softmax
 from shortcutlab.readers.containers import as_matrix, encode
 from shortcutlab.reports.audit_words import REPAIR_VERSION
 from shortcutlab.storage import (
+    check_fields,
     check_writable,
     read_arrays,
     read_document,
@@ -105,15 +106,17 @@ class Repair:
     def load(cls, directory: str | os.PathLike[str]) -> "Repair":
         """Read what `save` wrote. Labels other than numbers and truth values come back as text."""
         directory = Path(directory).expanduser()
-        stored = read_document(directory / "repair.json", kind="repair", version=REPAIR_VERSION)
+        names = [each.name for each in fields(cls)]
+        stored = read_document(
+            directory / "repair.json", kind="repair", version=REPAIR_VERSION, fields=names[2:]
+        )
         stored |= read_arrays(directory / "head.npz")
-        if missing := [each.name for each in fields(cls) if each.name not in stored]:
-            raise InputError(f"The repair in {directory} is damaged: it lacks {missing[0]!r}.")
+        check_fields(directory / "head.npz", stored, names[:2])
         codes, levels = encode(stored["classes"], name="classes")
         if not stored["weight"].shape[:-1] == stored["bias"].shape == codes.shape:
             raise InputError(f"In {directory}, head.npz does not belong to repair.json.")
         stored["classes"] = levels[codes]
-        return cls(**{each.name: stored[each.name] for each in fields(cls)})
+        return cls(**{name: stored[name] for name in names})
 
     def __repr__(self) -> str:
         return "\n".join([*self.summary, *self.warnings])

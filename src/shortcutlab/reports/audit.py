@@ -18,11 +18,17 @@ from shortcutlab.reports.style import CORE, SPURIOUS, style
 from shortcutlab.storage import read_document
 
 _MOST_ATTRIBUTES_DRAWN = 6
+_FIELDS = (
+    *("verdict", "summary", "warnings", "rows", *ACCURACIES, "intervals"),
+    *("worst_group", "groups", "empty_groups", "attributes", "suspects"),
+)
 
 
 def write_report(directory: Path) -> Path:
     """Draw the report of the audit in ``directory``, and return its path."""
-    audit = read_document(directory / "audit.json", kind="audit", version=AUDIT_VERSION)
+    audit = read_document(
+        directory / "audit.json", kind="audit", version=AUDIT_VERSION, fields=_FIELDS
+    )
     figures = {}
     with style():
         if audit["accuracy"] is not None:

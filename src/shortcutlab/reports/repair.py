@@ -19,10 +19,17 @@ from shortcutlab.storage import read_document
 
 Pair = tuple[dict[str, Any], dict[str, Any]]
 
+_FIELDS = (
+    *("verdict", "summary", "warnings", "before", "after", "change"),
+    *("method", "baseline", "labels_used", "evaluation", "rows", "settings"),
+)
+
 
 def write_report(directory: Path) -> Path:
     """Draw the report of the repair in ``directory``, and return its path."""
-    repair = read_document(directory / "repair.json", kind="repair", version=REPAIR_VERSION)
+    repair = read_document(
+        directory / "repair.json", kind="repair", version=REPAIR_VERSION, fields=_FIELDS
+    )
     before, after = repair["before"]["groups"], repair["after"]["groups"]
 
     def pairs(most: int) -> list[Pair]:
