@@ -1,8 +1,10 @@
 """Self-contained HTML pages, and the figure files beside them."""
 
 import base64
+import json
 import math
 import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from shortcutlab._version import __version__
+from shortcutlab.reports.style import style
 from shortcutlab.storage import atomic, write_text
 
 REPORT = "report.html"
@@ -32,6 +35,24 @@ def save_figure(figure: Figure, directory: Path, name: str) -> str:
     return "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode()
 
 
+def save_figures(
+    drawers: Iterable[Callable[[Any], Figure | None]], result: object, directory: Path
+) -> dict[str, str]:
+    """Save what each function draws of ``result`` under the function's name, and return URIs.
+
+    With a ``result`` of None there is nothing to draw, and the figures are only removed.
+    """
+    figures = {}
+    with style():
+        for draw in drawers:
+            if result is not None and (figure := draw(result)):
+                figures[draw.__name__] = save_figure(figure, directory, draw.__name__)
+            else:  # Results that these replaced may have had it.
+                for suffix in ("png", "pdf"):
+                    (directory / FIGURES / f"{draw.__name__}.{suffix}").unlink(missing_ok=True)
+    return figures
+
+
 def write_page(directory: Path, template: str, **values: Any) -> Path:
     """Fill a template, escaping every value, and write it as the folder's report."""
     page = _templates().get_template(template).render(version=__version__, **values)
@@ -44,6 +65,15 @@ def number(value: float | None, digits: int = 2) -> str:
     if value is None or math.isnan(value):
         return "–"
     return f"{value:z,.{digits}f}".replace("-", "−")
+
+
+def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each setting's dotted key, and its value as text."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, json.dumps(value, ensure_ascii=False)
 
 
 @cache

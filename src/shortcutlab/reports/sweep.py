@@ -9,9 +9,7 @@ from shortcutlab.experiments.sweeps import store
 from shortcutlab.experiments.sweeps.grid import describe
 from shortcutlab.experiments.sweeps.results import Sweep, finished
 from shortcutlab.reports import sweep_figures, sweep_tables, sweep_words
-from shortcutlab.reports.pages import FIGURES, save_figure, write_page
-from shortcutlab.reports.run_report import dotted
-from shortcutlab.reports.style import style
+from shortcutlab.reports.pages import dotted, save_figures, write_page
 from shortcutlab.reports.sweep_tables import Board
 from shortcutlab.storage import write_text
 
@@ -38,7 +36,7 @@ def write_sweep_report(directory: Path, sweep: Sweep | None = None) -> Path:
             boards=boards,
             note=sweep_tables.NOTE,
             metric=sweep_tables.METRIC_NAMES[sweep.metric].lower(),
-            figures=_figures(sweep, directory),
+            figures=save_figures(_FIGURES, sweep if runs else None, directory),
             is_cut=len(sweep.cells) > sweep_figures.MOST_DIFFICULTIES
             or len(sweep.entries) > sweep_figures.MOST_ENTRIES,
             thresholds=[f"{value:g}" for value in sorted({run.threshold for run in runs})],
@@ -48,18 +46,6 @@ def write_sweep_report(directory: Path, sweep: Sweep | None = None) -> Path:
             shared=_shared_settings([run.specification for run in runs]),
             versions=sorted({pair for run in runs for pair in run.versions.items()}),
         )
-
-
-def _figures(sweep: Sweep, directory: Path) -> dict[str, str]:
-    figures = {}
-    with style():
-        for draw in _FIGURES:
-            if sweep.counts["done"] and (figure := draw(sweep)):
-                figures[draw.__name__] = save_figure(figure, directory, draw.__name__)
-            else:  # An earlier grid may have had it.
-                for suffix in ("png", "pdf"):
-                    (directory / FIGURES / f"{draw.__name__}.{suffix}").unlink(missing_ok=True)
-    return figures
 
 
 def _arrivals(sweep: Sweep) -> Board:
