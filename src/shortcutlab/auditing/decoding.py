@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from scipy.special import chdtrc
 
 from shortcutlab.auditing import intervals
+from shortcutlab.auditing.groups import changes
 from shortcutlab.auditing.inputs import Attribute, Rows
 from shortcutlab.auditing.intervals import Array, Estimate
 from shortcutlab.linear import Head
@@ -85,18 +86,6 @@ def decode(rows: Rows, attribute: Attribute, order: Codes, seed: int) -> Decodin
     if rows.predictions is not None:
         gains = changes(rows.predictions[used] == targets[0], whole[0], cells)
     return Decoding(core, floors[0], spurious, floors[1], counts.min() * len(counts), gains, units)
-
-
-def changes(before: Array, after: Array, cells: Codes) -> dict[str, Estimate]:
-    """Return paired changes in accuracy, from which rows were right before and which after."""
-    _, cells, counts = np.unique(cells, return_inverse=True, return_counts=True)
-    gained, lost = np.bincount(cells, after & ~before), np.bincount(cells, before & ~after)
-    hits = np.bincount(cells, before)
-    return {
-        "accuracy": intervals.paired(gained.sum(), lost.sum(), counts.sum()),
-        "mean_group_accuracy": intervals.mean(intervals.paired(gained, lost, counts)),
-        "worst_group_accuracy": intervals.worst_change(hits, gained, lost, counts),
-    }
 
 
 def _cross_fit(

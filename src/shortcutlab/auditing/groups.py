@@ -107,6 +107,18 @@ def accuracies(
     return found
 
 
+def changes(before: Array, after: Array, cells: Codes) -> dict[str, Estimate]:
+    """Return paired changes in accuracy, from which rows were right before and which after."""
+    _, cells, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    gained, lost = np.bincount(cells, after & ~before), np.bincount(cells, before & ~after)
+    hits = np.bincount(cells, before)
+    return {
+        "accuracy": intervals.paired(gained.sum(), lost.sum(), counts.sum()),
+        "mean_group_accuracy": intervals.mean(intervals.paired(gained, lost, counts)),
+        "worst_group_accuracy": intervals.worst_change(hits, gained, lost, counts),
+    }
+
+
 def flatten(estimates: Mapping[str, Estimate | None]) -> dict[str, Any]:
     """Return estimates as stored: each value under its name, and all limits under "intervals"."""
     found = {name: each.to_dict() for name, each in estimates.items() if each is not None}

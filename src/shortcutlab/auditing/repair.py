@@ -8,7 +8,6 @@ import numpy as np
 
 from shortcutlab.auditing import groups as tables
 from shortcutlab.auditing import models, recipes, verdicts
-from shortcutlab.auditing.decoding import changes
 from shortcutlab.auditing.groups import Partition
 from shortcutlab.auditing.inputs import Rows, check_length, cross, output_columns, read_rows
 from shortcutlab.auditing.intervals import Array
@@ -23,9 +22,7 @@ from shortcutlab.readers.containers import as_matrix, to_array
 from shortcutlab.reports.audit_words import percent
 
 _FOLDS = 5
-_FOLD_REFITS = (
-    5  # The heads that are only measured average fewer fits, so they err on the low side.
-)
+_FOLD_REFITS = 5  # Heads that are only measured average fewer fits, so they err on the low side.
 _ENOUGH_A_GROUP = 1_000  # Once every group has so many scored rows, further folds are skipped.
 
 
@@ -224,7 +221,7 @@ def _compare(partition: Partition, before: Array, after: Array) -> dict[str, Any
             "worst_group": tables.worst_group(groups),
             "groups": groups,
         }
-    change = changes(before, after, partition.cells)
+    change = tables.changes(before, after, partition.cells)
     worst, mean = change["worst_group_accuracy"], change["mean_group_accuracy"]
     # The best mean-group accuracy of a head that sees the attribute alone, or nothing at all.
     values = len({group["attribute"] for group in groups})

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from shortcutlab._version import __version__
-from shortcutlab.cli.audit import results_folder
-from shortcutlab.cli.options import AsJson, Out, Overwrite, Quiet
+from shortcutlab.cli.options import AsJson, Out, Overwrite, Quiet, results_folder
 from shortcutlab.cli.output import print_json, print_sentences
 
 FORMAT_VERSION = 1
@@ -58,7 +57,7 @@ def embed(
     from shortcutlab import storage
     from shortcutlab.learners.embedding import encode_material, gather
 
-    directory = results_folder(out, "embed", source, _FILES, overwrite=overwrite).expanduser()
+    directory = results_folder(out, "embed", source, _FILES, overwrite=overwrite)
     material = gather(source, text=text, image=image, layout=layout, split=split, root=root)
     embeddings = encode_material(
         material,

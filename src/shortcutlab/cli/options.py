@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the folder that --out stands for."""
 
 from pathlib import Path
 from typing import Annotated
@@ -18,3 +18,18 @@ Overrides = Annotated[
         "--set", metavar="KEY=VALUE", help="Change a setting, as in task.strength=0.95. Repeatable."
     ),
 ]
+
+
+def results_folder(
+    out: Path | None, kind: str, table: str, files: tuple[str, ...], *, overwrite: bool
+) -> Path:
+    """Return a folder that can be written, before any slow work."""
+    from shortcutlab.storage import check_writable
+
+    directory = (out or Path("runs") / f"{kind}-{Path(table).name.split('.')[0]}").expanduser()
+    stem, number = directory.name, 1
+    while out is None and not overwrite and directory.exists():
+        number += 1
+        directory = directory.with_name(f"{stem}-{number}")
+    check_writable(directory, files, overwrite=overwrite)
+    return directory

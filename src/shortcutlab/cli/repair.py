@@ -5,17 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
-from shortcutlab.cli import audit as shared
-from shortcutlab.cli.options import AsJson, Out, Overwrite
+from shortcutlab.cli import tables
+from shortcutlab.cli.options import AsJson, Out, Overwrite, results_folder
 from shortcutlab.errors import InputError
 
 
 def repair(
-    table: shared.Table,
-    label: shared.Label,
-    embeddings: Annotated[str, shared.EMBEDDINGS],
-    attribute: shared.Attributes = None,
-    prediction: shared.Prediction = None,
+    table: tables.Table,
+    label: tables.Label,
+    embeddings: Annotated[str, tables.EMBEDDINGS],
+    attribute: tables.Attributes = None,
+    prediction: tables.Prediction = None,
     head: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The present last layer: an NPZ of weight and bias."),
@@ -28,7 +28,7 @@ def repair(
             show_default="dfr, or class-balanced with no attribute",
         ),
     ] = None,
-    where: shared.Where = None,
+    where: tables.Where = None,
     test: Annotated[
         str | None,
         typer.Option(
@@ -37,7 +37,7 @@ def repair(
             show_default="cross-fit",
         ),
     ] = None,
-    seed: shared.Seed = 0,
+    seed: tables.Seed = 0,
     out: Out = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -48,14 +48,14 @@ def repair(
     from shortcutlab.auditing.repaired import FILES
 
     choose_method(method, has_attribute=bool(attribute))
-    directory = shared.results_folder(out, "repair", table, FILES, overwrite=overwrite)
-    frame = shared.read_columns(table, label, attribute, prediction, [where, test])
-    chosen, held = shared.select(frame, where), None
+    directory = results_folder(out, "repair", table, FILES, overwrite=overwrite)
+    frame = tables.read_columns(table, label, attribute, prediction, [where, test])
+    chosen, held = tables.select(frame, where), None
     if test is not None:
-        held = shared.select(frame, test)
+        held = tables.select(frame, test)
         chosen |= held
     fix = run_repair(
-        **shared.arrays(frame, chosen, label, attribute, prediction, embeddings),
+        **tables.arrays(frame, chosen, label, attribute, prediction, embeddings),
         head=None if head is None else _read_head(head),
         method=method,
         test=None if held is None else held[chosen],
@@ -63,7 +63,7 @@ def repair(
     )
     report = fix.save(directory, overwrite=overwrite)
     sides = {"Before": fix.before["groups"], "After": fix.after["groups"]}
-    shared.show(fix, report, as_json=as_json, sides=sides)
+    tables.show(fix, report, as_json=as_json, sides=sides)
 
 
 def _read_head(path: Path) -> tuple[Any, Any]:
