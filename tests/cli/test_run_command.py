@@ -99,3 +99,10 @@ def test_boolean_tasks_run_without_pytorch():
     )
     assert done.stdout == "done\n"
     assert 'pip install ".[torch]"' in done.stderr
+
+
+def test_a_folder_under_the_home_is_printed_as_where_it_is(cli, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    result = cli("run", "parity", *QUICK, "--set", "probes.include=[]", "--out=~/mine", "--json")
+    assert Path(result.json["report"]).samefile(tmp_path / "home/mine/report.html")

@@ -28,8 +28,8 @@ def run(
     from shortcutlab.experiments.runner import Runner
 
     runner = Runner(check_run(experiment, parse_overrides(overrides or [])))
-    directory = out or default_directory(runner.experiment.name, runner.fingerprint)
-    result = run_in_folder(runner, directory.expanduser(), overwrite=overwrite, shown=not quiet)
+    directory = (out or default_directory(runner.experiment.name, runner.fingerprint)).expanduser()
+    result = run_in_folder(runner, directory, overwrite=overwrite, shown=not quiet)
 
     from shortcutlab.reports.pages import REPORT
     from shortcutlab.reports.summary import effort, summarise
