@@ -12,6 +12,7 @@ from shortcutlab.errors import InputError
 if TYPE_CHECKING:
     from shortcutlab import methods, moments, probes, tasks, theory
     from shortcutlab.api.ordering import orders
+    from shortcutlab.api.reproducing import reproduce
     from shortcutlab.api.running import run
     from shortcutlab.api.sweeping import sweep
     from shortcutlab.auditing.audit import Audit, audit
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from shortcutlab.auditing.tracker import Tracker
     from shortcutlab.experiments.orders.results import Orders
     from shortcutlab.experiments.orders.store import load_orders
+    from shortcutlab.experiments.reproduction import Finding, Findings, load_findings
     from shortcutlab.experiments.results import Run
     from shortcutlab.experiments.store import load_run
     from shortcutlab.experiments.sweeps.results import Sweep
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
 _MODULES = ("methods", "moments", "probes", "tasks", "theory")
 _HOMES = {
     "Audit": "auditing.audit",
+    "Finding": "experiments.reproduction",
+    "Findings": "experiments.reproduction",
     "LastLayerClassifier": "auditing.estimator",
     "Orders": "experiments.orders.results",
     "Repair": "auditing.repaired",
@@ -39,18 +43,22 @@ _HOMES = {
     "Tracker": "auditing.tracker",
     "audit": "auditing.audit",
     "embed": "learners.embedding",
+    "load_findings": "experiments.reproduction",
     "load_orders": "experiments.orders.store",
     "load_run": "experiments.store",
     "load_sweep": "experiments.sweeps.store",
     "orders": "api.ordering",
     "repair": "auditing.repair",
     "report": "reports.kinds",
+    "reproduce": "api.reproducing",
     "run": "api.running",
     "sweep": "api.sweeping",
 }
 
 __all__ = [
     "Audit",
+    "Finding",
+    "Findings",
     "InputError",
     "LastLayerClassifier",
     "Orders",
@@ -61,6 +69,7 @@ __all__ = [
     "__version__",
     "audit",
     "embed",
+    "load_findings",
     "load_orders",
     "load_run",
     "load_sweep",
@@ -70,6 +79,7 @@ __all__ = [
     "probes",
     "repair",
     "report",
+    "reproduce",
     "run",
     "sweep",
     "tasks",

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from shortcutlab._version import __version__
-from shortcutlab.cli import audit, embed, orders, repair, run, sweep
+from shortcutlab.cli import audit, embed, orders, repair, reproduce, run, sweep
 from shortcutlab.cli.output import note
 from shortcutlab.errors import InputError
 
@@ -21,6 +21,7 @@ app.command()(audit.audit)
 app.command()(repair.repair)
 app.command()(embed.embed)
 app.command()(orders.orders)
+app.command()(reproduce.reproduce)
 app.command()(run.presets)
 app.command()(run.report)
 

@@ -10,6 +10,13 @@ Out = Annotated[
     typer.Option(metavar="DIR", help="Folder for the results.", show_default="a folder in runs/"),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace results already there.")]
+Repeat = Annotated[bool, typer.Option("--overwrite", help="Repeat finished runs.")]
+Jobs = Annotated[
+    int | None, typer.Option(metavar="N", help="Local processes.", show_default="one for each core")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, not the summary.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
 Overrides = Annotated[

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shortcutlab.cli.options import AsJson, Out, Overrides, Quiet
+from shortcutlab.cli.options import AsJson, Jobs, Out, Overrides, Quiet, Repeat, Scheduler
 from shortcutlab.cli.output import note, print_json, print_sentences
 from shortcutlab.errors import InputError, check_count
 
@@ -23,13 +23,8 @@ def sweep(
         str | None,
         typer.Option(metavar="N|A-B", help="How many seeds from 0, or a range such as 100-109."),
     ] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Local processes.", show_default="one for each core"),
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     metric: Annotated[
         str, typer.Option(metavar="NAME", help="Rank by this, as in worst_group_accuracy.")
     ] = "core_correlation",
@@ -38,7 +33,7 @@ def sweep(
         typer.Option(metavar="ENTRY", help="Compare the others with this.", show_default="ERM"),
     ] = None,
     out: Out = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Repeat finished runs.")] = False,
+    overwrite: Repeat = False,
     as_json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:

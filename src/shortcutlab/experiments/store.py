@@ -7,7 +7,7 @@ import numpy as np
 
 from shortcutlab import storage
 from shortcutlab.errors import InputError
-from shortcutlab.experiments.claims import FolderKind
+from shortcutlab.experiments.folders import FolderKind
 from shortcutlab.experiments.results import Run
 from shortcutlab.learners.base import Arrays
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shortcutlab.errors import InputError, check_count, require
-from shortcutlab.learners.base import Learner, initial_mlp
+from shortcutlab.learners.base import Arrays, Learner, initial_mlp
 from shortcutlab.learners.settings import ModelSettings, TrainingSettings
 from shortcutlab.tasks import BooleanTask, Task
 from shortcutlab.tasks.listed.stores import Texts
@@ -24,13 +24,13 @@ def make_learner(
     *,
     seed: int,
     module: "nn.Module | None" = None,
+    initial: Arrays | None = None,
 ) -> Learner:
-    """Return a new learner. It trains a copy of ``module``, if that is given."""
+    """Return a new learner: of a copy of ``module``, and from the weights ``initial``, if given."""
     inputs, classes = int(np.prod(task.input_shape)), len(task.class_names)
     if model.kind in ("mlp", "cnn") and isinstance(task.evaluation.x, Texts):
         raise InputError("This task's inputs are texts. Set model.kind to 'pretrained'.")
-    initial = None
-    if model.kind == "mlp":
+    if model.kind == "mlp" and initial is None:
         assert model.width is not None
         assert model.depth is not None
         weights = model.width * (inputs + (model.depth - 1) * model.width + classes)

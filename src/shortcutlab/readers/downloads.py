@@ -63,9 +63,17 @@ def cache_folder() -> Path:
     return Path(chosen).expanduser() if chosen else user_cache_path("shortcutlab")
 
 
+def is_fetched(name: str) -> bool:
+    return all((_folder_of(name) / file).exists() for file in DOWNLOADS[name].digests)
+
+
+def _folder_of(name: str) -> Path:
+    return cache_folder() / "data" / name
+
+
 def fetch(name: str) -> Path:
     """Return the folder of a named set, first downloading the files that it lacks."""
-    download, folder = DOWNLOADS[name], cache_folder() / "data" / name
+    download, folder = DOWNLOADS[name], _folder_of(name)
     for file, digest in download.digests.items():
         path = folder / file
         if path.exists():  # Checked before the lock, so that a read-only cache works.

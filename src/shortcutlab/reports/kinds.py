@@ -11,6 +11,7 @@ _WRITERS = {
     "run.json": "shortcutlab.reports.run_report:write_run_report",
     "sweep.json": "shortcutlab.reports.sweep:write_sweep_report",
     "orders.json": "shortcutlab.reports.orders:write_orders_report",
+    "findings.json": "shortcutlab.reports.findings:write_findings_report",
     "audit.json": "shortcutlab.reports.audit:write_report",
     "repair.json": "shortcutlab.reports.repair:write_report",
 }

@@ -32,6 +32,14 @@ def save_figure(figure: Figure, directory: Path, name: str) -> str:
             figure.savefig(scratch, format="png", dpi=200, pil_kwargs={"compress_level": 3})
         with atomic(png.with_suffix(".pdf")) as scratch:
             figure.savefig(scratch, format="pdf", dpi=200, metadata={"CreationDate": None})
+    return figure_uri(directory, name)
+
+
+def figure_uri(directory: Path, name: str) -> str:
+    """Return a saved figure as a URI for a page, or an empty text if there is none."""
+    png = directory / FIGURES / f"{name}.png"
+    if not png.is_file():
+        return ""
     return "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode()
 
 

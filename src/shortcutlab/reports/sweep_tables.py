@@ -72,15 +72,15 @@ def as_text(tables: list[Board]) -> str:
 def as_markdown(tables: list[Board]) -> str:
     blocks = []
     for board in tables:
-        cells = [[_markdown(cell) for cell in row] for row in (board.header, *board.rows)]
+        cells = [[escape_markdown(cell) for cell in row] for row in (board.header, *board.rows)]
         header, *rows = _padded(cells, board.numeric)
         rule = [
             "-" * (len(name) - 1) + (":" if right else "-")
             for name, right in zip(header, board.numeric, strict=True)
         ]
-        blocks += [f"**{_markdown(board.title)}**"] if board.title else []
+        blocks += [f"**{escape_markdown(board.title)}**"] if board.title else []
         blocks.append("\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows)))
-    return "\n\n".join([*blocks, _markdown(NOTE)]) + "\n"
+    return "\n\n".join([*blocks, escape_markdown(NOTE)]) + "\n"
 
 
 def as_latex(tables: list[Board]) -> str:
@@ -130,7 +130,7 @@ def _padded(rows: list[list[str]], numeric: list[bool]) -> list[list[str]]:
     ]
 
 
-def _markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", " ".join(text.split()))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from shortcutlab import storage
 from shortcutlab.errors import InputError
 from shortcutlab.experiments import store as run_store
-from shortcutlab.experiments.claims import FolderKind
+from shortcutlab.experiments.folders import FolderKind
 from shortcutlab.experiments.orders.results import Orders
 from shortcutlab.experiments.orders.settings import WGAN
 from shortcutlab.moments import Predictability, Profile

@@ -14,7 +14,7 @@ from shortcutlab.experiments.sweeps.dispatch import Dispatcher, Job
 from shortcutlab.experiments.sweeps.files import Library, key_of
 from shortcutlab.experiments.sweeps.grid import Grid
 from shortcutlab.experiments.sweeps.results import METRICS, OWN_COLUMNS, Row, Sweep
-from shortcutlab.experiments.sweeps.workers import Place
+from shortcutlab.experiments.sweeps.workers import KeptPlace, Place
 from shortcutlab.storage import to_json
 from shortcutlab.training import Progress
 
@@ -49,7 +49,7 @@ class Sweeper:
 
     def carry_out(
         self,
-        place: Place,
+        place: Place | KeptPlace,
         directory: Path | None,
         *,
         overwrite: bool = False,

@@ -4,7 +4,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,6 +59,13 @@ class Place:
                 f"not {type(self.executor).__name__}."
             )
 
+    @property
+    def processes(self) -> int:
+        """How many local processes there would be."""
+        from joblib import cpu_count  # It heeds affinity and a container's quota.
+
+        return int(self.jobs or cpu_count())
+
     @contextmanager
     def opened(self, runs: int, notify: Callable[[str], None]) -> Iterator[Workers]:
         if self.scheduler is not None:
@@ -68,13 +75,26 @@ class Place:
             is_here = isinstance(self.executor, ThreadPoolExecutor | ProcessPoolExecutor)
             yield Workers(self.executor.submit, send=None if is_here else _same)
         else:
-            from joblib import cpu_count  # It heeds affinity and a container's quota.
-
             from shortcutlab.experiments.sweeps.processes import Processes
 
-            count = min(self.jobs or cpu_count(), runs)
+            count = min(self.processes, runs)
             with Processes(count) as processes:
                 yield Workers(processes.submit, ahead=2 * count)
+
+
+class KeptPlace(ExitStack):
+    """Starts a place's workers for the first sweep that needs them, and keeps them until exit."""
+
+    def __init__(self, place: Place) -> None:
+        super().__init__()
+        self._place = place
+        self._workers: Workers | None = None
+
+    @contextmanager
+    def opened(self, runs: int, notify: Callable[[str], None]) -> Iterator[Workers]:
+        if self._workers is None:  # Local processes start one by one, as runs call for them.
+            self._workers = self.enter_context(self._place.opened(MOST_JOBS, notify))
+        yield self._workers
 
 
 @contextmanager

@@ -1,0 +1,71 @@
+"""The catalogue: every claim, by topic."""
+
+from collections.abc import Iterable
+
+from shortcutlab.errors import InputError, suggest
+from shortcutlab.findings.claims import (
+    benchmarks,
+    debiasing,
+    dynamics,
+    predictions,
+    primer,
+    retention,
+    retraining,
+    slowdown,
+    subnetworks,
+)
+from shortcutlab.findings.designs import boolean, images
+from shortcutlab.findings.rules import Claim
+from shortcutlab.findings.studies import Study
+
+TOPICS = {
+    "dynamics": dynamics.CLAIMS,
+    "slowdown": slowdown.CLAIMS,
+    "subnetworks": subnetworks.CLAIMS,
+    "retention": retention.CLAIMS,
+    "retraining": retraining.CLAIMS,
+    "debiasing": debiasing.CLAIMS,
+    "theory": predictions.CLAIMS,
+    "primer": primer.CLAIMS,
+    "benchmarks": benchmarks.CLAIMS,
+}
+CLAIMS = {claim.name: claim for claims in TOPICS.values() for claim in claims}
+TOPIC_OF = {claim.name: topic for topic, claims in TOPICS.items() for claim in claims}
+
+
+def _resting_on(designs: object) -> list[Claim]:
+    studies = {each for each in vars(designs).values() if isinstance(each, Study)}
+    return [claim for claim in CLAIMS.values() if studies.issuperset(claim.studies)]
+
+
+_NUMBERED = (
+    "slowdown",
+    "subnetworks",
+    "retention",
+    "retraining",
+    "debiasing",
+)  # The paper's R1–R5.
+GROUPS = {
+    "boolean": _resting_on(boolean),
+    "images": _resting_on(images),
+    **TOPICS,
+    **{f"r{number}": TOPICS[topic] for number, topic in enumerate(_NUMBERED, start=1)},
+}
+
+
+def select(names: Iterable[str]) -> list[Claim]:
+    """Return the claims and groups of claims that are named, or all, in the catalogue's order.
+
+    >>> [claim.name for claim in select(["R3"])]
+    ['retention-strong', 'retention-weak']
+    """
+    known = {**GROUPS, **{name: [claim] for name, claim in CLAIMS.items()}}
+    chosen: set[Claim] = set()
+    for name in names:
+        if str(name).lower() not in known:
+            raise InputError(
+                f"There is no finding or group called {name!r}. {suggest(name, known, most=11)} "
+                "`shortcutlab reproduce --plan` lists them all."
+            )
+        chosen.update(known[str(name).lower()])
+    return [claim for claim in CLAIMS.values() if claim in chosen or not chosen]

@@ -1,0 +1,114 @@
+"""R5: an early network finds the minority only if the shortcut is easy, and methods then fail."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from shortcutlab.findings import panels
+from shortcutlab.findings.designs import boolean, images
+from shortcutlab.findings.designs.boolean import METHODS, NO_SHORTCUT
+from shortcutlab.findings.measures import CORE, final, final_gap, peak
+from shortcutlab.findings.rules import HIGH, NEGLIGIBLE, Check, Claim
+from shortcutlab.findings.studies import Study
+
+_GUESSES = {"errors": "JTT's errors", "clusters": "SPARE's clusters", "loss": "Highest losses"}
+_FINDS: dict[str, Any] = {"above": HIGH}
+_MISSES: dict[str, Any] = {"below": 0.5, "paper": "below 0.5"}
+_COLUMNS = (NO_SHORTCUT, "erm", *METHODS)
+
+
+def _inference(name: str, text: str, study: Study, variant: str, rule: Mapping[str, Any]) -> Claim:
+    return Claim(
+        name=f"inference-{name}",
+        source="R5, Figures 6 and 25",
+        text=text,
+        studies=[study],
+        checks=[
+            Check(
+                f"Best Jaccard score of {_GUESSES[guess]}",
+                peak(variant, f"{guess}_jaccard"),
+                **rule,
+            )
+            for guess in ("errors", "clusters")
+        ],
+        panels=lambda arms: [
+            panels.metrics(
+                f"{score.capitalize()} score",
+                "Overlap with the minority",
+                arms[variant],
+                {f"{guess}_{score}": label for guess, label in _GUESSES.items()},
+            )
+            for score in ("jaccard", "containment")
+        ],
+    )
+
+
+def _methods(name: str, title: str, studies: Sequence[Study], printed: Sequence[float]) -> Claim:
+    """``printed`` is a row of Table 6, in the order of `_COLUMNS`."""
+    paper = dict(zip(_COLUMNS, printed, strict=True))
+
+    def gain(method: str, **bound: Any) -> Check:
+        difference = f"{paper[method] - paper['erm']:.3g}".replace("-", "−")
+        return Check(
+            f"Final core, {method} less erm", final_gap(method, "erm"), paper=difference, **bound
+        )
+
+    return Claim(
+        name=f"methods-{name}",
+        source="R5, Table 6",
+        text=f"On {title} no method without group labels gains, and balanced retraining does.",
+        studies=studies,
+        checks=[
+            *(Check(f"Final core, {v}", final(v), paper=f"{paper[v]:g}") for v in _COLUMNS[:2]),
+            *(gain(method, below=NEGLIGIBLE) for method in METHODS if method != "llr"),
+            gain("llr", above=0),
+        ],
+        panels=lambda arms: [
+            panels.columns(
+                "Final core", "Correlation", {v: arms[v].final(CORE) for v in _COLUMNS}, printed
+            )
+        ],
+    )
+
+
+CLAIMS = [
+    _inference(
+        "parity",
+        "On a parity task an early network's outputs find the minority.",
+        boolean.PARITY_MINORITY,
+        "finite parity",
+        _FINDS,
+    ),
+    _inference(
+        "hard-staircase",
+        "On Hard Staircase no stopping step finds the minority.",
+        boolean.HARD_STAIRCASE,
+        "erm",
+        _MISSES,
+    ),
+    _inference(
+        "domino",
+        "On dominoes with an easy digit an early network's outputs find the minority.",
+        images.DOMINO,
+        "strength 0.95",
+        _FINDS,
+    ),
+    _inference(
+        "hard-domino",
+        "On Hard Domino no stopping step finds the minority.",
+        images.HARD_DOMINO,
+        "erm",
+        _MISSES,
+    ),
+    _methods(
+        "hard-staircase",
+        "Hard Staircase",
+        [boolean.HARD_STAIRCASE, boolean.HARD_STAIRCASE_METHODS],
+        (0.76, 0.56, -0.31, 0.28, 0.28, 0.15, 0.62),
+    ),
+    _methods(
+        "hard-domino",
+        "Hard Domino",
+        [images.HARD_DOMINO, images.HARD_DOMINO_METHODS],
+        (0.70, 0.375, -0.22, 0, 0.15, 0.02, 0.55),
+    ),
+]

@@ -1,0 +1,241 @@
+"""The order in which the two features are learned."""
+
+from collections.abc import Callable, Iterable
+
+import pandas as pd
+
+from shortcutlab.experiments.reproduction import Estimate, Panel
+from shortcutlab.findings import panels
+from shortcutlab.findings.arms import Evidence
+from shortcutlab.findings.designs import boolean, images
+from shortcutlab.findings.designs.boolean import NO_SHORTCUT
+from shortcutlab.findings.measures import (
+    BALANCED_CORE,
+    CORE,
+    DECODED_CORE,
+    DECODED_SPURIOUS,
+    SPURIOUS,
+    at_spurious_peak,
+    final,
+    final_change,
+    final_gap,
+    peak,
+)
+from shortcutlab.findings.rules import FEW, HIGH, NEGLIGIBLE, Check, Claim, Measure, mean
+
+_DECAYS = [boolean.decay_name(decay) for decay in boolean.DECAYS]
+_DEPTHS = [f"depth {depth}" for depth in boolean.DEPTHS]
+_DOMINO = "strength 0.95"
+_SHORTCUTS = {"MNIST 0/1": _DOMINO, **{name: name for name in images.HARDER_SHORTCUTS}}
+_STRENGTHS = [f"strength {strength}" for strength in images.DOMINO_STRENGTHS]
+_STARTS = list(images.PRETRAINED_DOMINO.variants)
+
+
+def _features(*variants: str) -> Callable[[Evidence], list[Panel]]:
+    return lambda arms: [panels.features(arms, variant) for variant in variants]
+
+
+def _lead(variant: str) -> Measure:
+    def measure(arms: Evidence) -> Estimate:
+        arm = arms[variant]
+        return mean(arm.peak(SPURIOUS) - arm.at(CORE, arm.peak_step(SPURIOUS)))
+
+    return measure
+
+
+def _shortcut_first(variant: str) -> Check:
+    return Check(f"Lead of spurious over core at its peak, {variant}", _lead(variant), above=HIGH)
+
+
+def _retained(variant: str) -> Check:
+    return Check(f"Final decoded spurious, {variant}", final(variant, DECODED_SPURIOUS), above=HIGH)
+
+
+def _side_by_side(variants: Iterable[str]) -> list[Check]:
+    return [
+        Check(
+            f"Group-balanced core at the spurious peak, {variant}",
+            at_spurious_peak(variant, BALANCED_CORE),
+            above=NEGLIGIBLE,
+        )
+        for variant in variants
+    ]
+
+
+def _terms(arms: Evidence) -> dict[str, str]:
+    found = [name for name in arms["staircase"].rows if name.startswith("term_")]
+    return {name: f"Degree {name.removeprefix('term_')}" for name in found}
+
+
+def _terms_in_order(arms: Evidence) -> Estimate:
+    """Spearman's correlation of degree with the step at which a term has half its last size."""
+    arm = arms["staircase"]
+    steps = pd.DataFrame([arm.first_step(term, arm.final(term) / 2) for term in _terms(arms)])
+    return mean(steps.rank().corrwith(pd.Series(range(len(steps)))))
+
+
+def _staircase_panels(arms: Evidence) -> list[Panel]:
+    title = "The core's terms, degree 1 (light) to 14"
+    terms = panels.metrics(
+        title, "Fourier coefficient", arms["staircase"], _terms(arms), graded=True
+    )
+    return [panels.features(arms, "staircase"), terms]
+
+
+def _shortcut_panels(arms: Evidence) -> list[Panel]:
+    each = [panels.features(arms, variant) for variant in _SHORTCUTS.values()]
+    return [
+        one.model_copy(update={"title": name}) for one, name in zip(each, _SHORTCUTS, strict=True)
+    ]
+
+
+def _cost_of_strength(arms: Evidence) -> Estimate:
+    clean, skewed, random_clean, random_skewed = (arms[name].final(CORE) for name in _STARTS)
+    return mean((random_clean - random_skewed) - (clean - skewed))
+
+
+def _start_panels(arms: Evidence) -> list[Panel]:
+    return [
+        panels.columns(
+            f"Final {feature}",
+            "Correlation",
+            {name.replace(", strength", ""): arms[name].final(metric) for name in _STARTS},
+        )
+        for feature, metric in (("core", CORE), ("spurious", SPURIOUS))
+    ]
+
+
+CLAIMS = [
+    Claim(
+        name="dynamics-parity",
+        source="Figure 2",
+        text="Of two parities, the spurious one is learned first and the core one only later.",
+        studies=[boolean.PARITY],
+        checks=[
+            Check("Peak of spurious", peak("parity", SPURIOUS), above=HIGH),
+            Check("Core at that peak", at_spurious_peak("parity", CORE), below=FEW),
+            Check("Final core", final("parity"), above=HIGH),
+        ],
+        panels=_features("parity"),
+    ),
+    Claim(
+        name="dynamics-staircase",
+        source="Figure 2",
+        text="Two staircases are learned side by side, from their low terms to their high ones.",
+        studies=[boolean.STAIRCASE],
+        checks=[
+            *_side_by_side(["staircase"]),
+            Check("Rank correlation of a term's degree and its time", _terms_in_order, above=0.5),
+        ],
+        panels=_staircase_panels,
+    ),
+    Claim(
+        name="dynamics-decay-parity",
+        source="Figure 8",
+        text="Under weight decay too, a spurious parity is learned first and is retained.",
+        studies=[boolean.PARITY_DECAY],
+        checks=[_shortcut_first(_DECAYS[-1]), *map(_retained, _DECAYS)],
+        panels=_features(*_DECAYS),
+    ),
+    Claim(
+        name="dynamics-decay-staircase",
+        source="Figure 8",
+        text="Under weight decay too, two staircases are learned side by side.",
+        studies=[boolean.STAIRCASE_DECAY],
+        checks=_side_by_side(_DECAYS),
+        panels=_features(*_DECAYS),
+    ),
+    Claim(
+        name="dynamics-deep-parity",
+        source="Figure 9",
+        text="Deeper networks too learn a spurious parity first, then the core, and retain both.",
+        studies=[boolean.DEEP_PARITY],
+        checks=[
+            check
+            for depth in _DEPTHS
+            for check in (
+                _shortcut_first(depth),
+                Check(f"Final core, {depth}", final(depth), above=HIGH),
+                _retained(depth),
+            )
+        ],
+        panels=_features(*_DEPTHS),
+    ),
+    Claim(
+        name="dynamics-deep-staircase",
+        source="Figure 9",
+        text="Deeper networks too learn two staircases side by side.",
+        studies=[boolean.DEEP_STAIRCASE],
+        checks=_side_by_side(_DEPTHS),
+        panels=_features(*_DEPTHS),
+    ),
+    Claim(
+        name="dynamics-domino",
+        source="Figure 2",
+        text="On dominoes the digit is learned first, and the embedding holds more of the core "
+        "than the network uses.",
+        studies=[images.DOMINO],
+        checks=[
+            _shortcut_first(_DOMINO),
+            Check(
+                "Final decoded core less core", final_change(_DOMINO, DECODED_CORE, CORE), above=0
+            ),
+        ],
+        panels=_features(_DOMINO),
+    ),
+    Claim(
+        name="dynamics-domino-difficulty",
+        source="Figure 15",
+        text="On dominoes a harder shortcut costs less of the core feature.",
+        studies=[images.DOMINO, images.HARDER_DOMINOES],
+        checks=[
+            Check(f"Final core, {name} less MNIST 0/1", final_gap(name, _DOMINO), above=0)
+            for name in images.HARDER_SHORTCUTS
+        ],
+        panels=_shortcut_panels,
+    ),
+    Claim(
+        name="dynamics-domino-strength",
+        source="Figure 19b",
+        text="On dominoes a stronger shortcut costs more of the core feature.",
+        studies=[images.DOMINO],
+        checks=[
+            Check(f"Final core, {weak} less {strong}", final_gap(weak, strong), above=0)
+            for weak, strong in zip(_STRENGTHS, _STRENGTHS[2:], strict=False)
+        ],
+        panels=lambda arms: [
+            panels.variants(title, "Correlation", arms, _STRENGTHS, metric)
+            for title, metric in (("Core", CORE), ("Spurious", SPURIOUS))
+        ],
+    ),
+    Claim(
+        name="dynamics-domino-pretrained",
+        source="Figure 19a",
+        text="On dominoes a pretrained network resists a strong shortcut better than a random one.",
+        studies=[images.PRETRAINED_DOMINO],
+        checks=[
+            Check("Core lost to strength 0.95, random less pretrained", _cost_of_strength, above=0),
+            Check(
+                "Final spurious at strength 0.95, random less pretrained",
+                final_gap(_STARTS[3], _STARTS[1], SPURIOUS),
+                above=0,
+            ),
+        ],
+        panels=_start_panels,
+    ),
+    Claim(
+        name="dynamics-hard-domino",
+        source="Figure 28",
+        text="Even a hard shortcut costs a domino's core feature.",
+        studies=[images.HARD_DOMINO],
+        checks=[
+            Check(
+                "Final core, strength 0.5 less 0.95",
+                final_gap(NO_SHORTCUT, "erm"),
+                above=0,
+                paper="0.325",
+            )
+        ],
+        panels=_features(NO_SHORTCUT, "erm"),
+    ),
+]

@@ -1,0 +1,154 @@
+"""Aswani's primer: networks use the data's statistics in rising order."""
+
+import pandas as pd
+
+from shortcutlab.experiments.orders.results import departure
+from shortcutlab.experiments.orders.settings import REAL, OrdersSettings
+from shortcutlab.experiments.reproduction import Estimate, Panel
+from shortcutlab.findings import panels
+from shortcutlab.findings.arms import BySeed, Evidence
+from shortcutlab.findings.designs import boolean, images
+from shortcutlab.findings.measures import fall, final_change
+from shortcutlab.findings.rules import NEGLIGIBLE, Check, Claim, Measure, mean, time_ratio
+
+_ACCURACY = "accuracy"
+_TOLERANCE = OrdersSettings.model_fields["tolerance"].default
+_EARLY = slice(2**4, 2**12)  # The steps in which the primer says that grafts fool a network.
+_SAMPLES, _GRAFTS = images.TESTED_ON[:3], images.TESTED_ON[3:]
+_ONE_DEGREE = {"above": -1.0, "below": 1.0}
+
+
+def _departures(arms: Evidence, clone: str) -> BySeed:
+    gaps = arms[REAL].curve(_ACCURACY) - arms[f"trained on {clone}"].curve(_ACCURACY)
+    steps = pd.Series({seed: departure(gaps[seed].dropna(), _TOLERANCE) for seed in gaps})
+    return steps.astype(float).clip(lower=1)
+
+
+def _leaves_later(richer: str, poorer: str, paper: str | None = None) -> Check:
+    def measure(arms: Evidence) -> Estimate:
+        return time_ratio(
+            _departures(arms, richer), _departures(arms, poorer), arms[REAL].last_step
+        )
+
+    quantity = f"Step of leaving the real curve, {richer} over {poorer}"
+    return Check(quantity, measure, above=1, paper=paper)
+
+
+def _peaks_later(arms: Evidence) -> Estimate:
+    first, second = (arms[f"tested on {name}"].peak_step(_ACCURACY) for name in _SAMPLES[:2])
+    return time_ratio(second.clip(lower=1), first.clip(lower=1), arms[REAL].last_step)
+
+
+def _peaks_higher(richer: str, poorer: str) -> Check:
+    def measure(arms: Evidence) -> Estimate:
+        high, low = (arms[f"tested on {name}"].peak(_ACCURACY) for name in (richer, poorer))
+        return mean(high - low)
+
+    return Check(f"Peak accuracy, {richer} less {poorer}", measure, above=0)
+
+
+def _fooled(arms: Evidence, graft: str) -> BySeed:
+    """The share of rows given the grafted class in the early steps, beyond that before training."""
+    curve = arms[f"tested on {graft}"].curve(_ACCURACY)
+    return curve.loc[_EARLY].mean() - curve.iloc[0]
+
+
+def _fools(graft: str) -> Measure:
+    return lambda arms: mean(_fooled(arms, graft))
+
+
+def _accuracies(arms: Evidence, title: str, use: str, names: list[str]) -> list[Panel]:
+    variants = [REAL, *(f"{use} on {name}" for name in names)]
+    return [panels.variants(title, "Accuracy", arms, variants, _ACCURACY)]
+
+
+def _first_angle(arms: Evidence) -> Estimate:
+    arm = arms["rectangles"]
+    return mean(arm.curve("angle").iloc[0] - arm.final("naive"))
+
+
+def _angle_panels(arms: Evidence) -> list[Panel]:
+    labels = {"angle": "The neuron", "naive": "Class means", "discriminant": "Linear discriminant"}
+    return [
+        panels.metrics(f"On the {name}", "Degrees from the oracle", arm, labels, x_label="Time")
+        for name, arm in arms.items()
+    ]
+
+
+CLAIMS = [
+    Claim(
+        name="clones",
+        source="Primer, after Refinetti et al.",
+        text="Training on a richer clone follows real training for longer, and then levels off.",
+        studies=[images.CLONES],
+        checks=[
+            _leaves_later("gaussian", "isotropic"),
+            _leaves_later("wgan", "gaussian", paper="about 20×"),
+            Check(
+                "Accuracy of training on gaussian, peak less final",
+                fall("trained on gaussian", _ACCURACY),
+                below=NEGLIGIBLE,
+                paper="does not fall",
+            ),
+        ],
+        panels=lambda arms: _accuracies(
+            arms, "Tested on real images", "trained", images.TRAINED_ON
+        ),
+    ),
+    Claim(
+        name="clone-probes",
+        source="Primer, after Belrose et al.",
+        text="Accuracy on first-order samples peaks earlier and lower than on second-order ones, "
+        "and highest on those within the pixels' range.",
+        studies=[images.CLONES],
+        checks=[
+            Check("Step of the peak, gaussian over independent", _peaks_later, above=1),
+            _peaks_higher("gaussian", "independent"),
+            _peaks_higher("bounded-gaussian", "gaussian"),
+        ],
+        panels=lambda arms: _accuracies(arms, "Trained on real images", "tested", _SAMPLES),
+    ),
+    Claim(
+        name="grafts",
+        source="Primer, after Belrose et al.",
+        text="Grafts of another class's statistics fool an early network, second-order ones more.",
+        studies=[images.CLONES],
+        checks=[
+            *(
+                Check(
+                    f"Rows fooled by {graft} up to step 4,096, beyond chance",
+                    _fools(graft),
+                    above=0,
+                )
+                for graft in _GRAFTS
+            ),
+            Check(
+                "The second less the first",
+                lambda arms: mean(_fooled(arms, _GRAFTS[1]) - _fooled(arms, _GRAFTS[0])),
+                above=0,
+            ),
+        ],
+        panels=lambda arms: _accuracies(arms, "Rows given the grafted class", "tested", _GRAFTS),
+    ),
+    Claim(
+        name="perceptron",
+        source="Primer, the gradient flow",
+        text="A neuron starts from the class means, and passes the linear discriminant only thanks "
+        "to higher cumulants.",
+        studies=[boolean.PERCEPTRON],
+        checks=[
+            Check("Degrees from the means' direction at the start", _first_angle, **_ONE_DEGREE),
+            Check(
+                "Degrees past the discriminant at the end, on the Gaussian clone",
+                final_change("Gaussian clone", "discriminant", "angle"),
+                **_ONE_DEGREE,
+            ),
+            Check(
+                "Degrees past the discriminant at the end, on the rectangles",
+                final_change("rectangles", "discriminant", "angle"),
+                above=1,
+            ),
+        ],
+        panels=_angle_panels,
+    ),
+]

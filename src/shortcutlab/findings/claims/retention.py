@@ -1,0 +1,59 @@
+"""R3: the strength decides whether a shortcut is retained or forgotten."""
+
+from shortcutlab.experiments.reproduction import Panel
+from shortcutlab.findings import panels
+from shortcutlab.findings.arms import Evidence
+from shortcutlab.findings.designs import boolean
+from shortcutlab.findings.measures import DECODED_SPURIOUS, fall, final, final_gap
+from shortcutlab.findings.rules import HIGH, NEGLIGIBLE, Check, Claim, Measure, mean
+
+_STRONG, _WEAK = "parity", "parity at strength 0.6"
+_TOTALS = {"spurious_hidden_total": "Hidden", "spurious_head_total": "Head"}
+
+
+def _weight_kept(variant: str) -> list[tuple[str, Measure]]:
+    def kept(metric: str) -> Measure:
+        return lambda arms: mean(arms[variant].final(metric) / arms[variant].peak(metric))
+
+    return [
+        (f"{layer} weight of the spurious neurons, final over peak", kept(metric))
+        for metric, layer in _TOTALS.items()
+    ]
+
+
+def _panels(arms: Evidence, variant: str) -> list[Panel]:
+    totals = panels.metrics("The spurious neurons", "Total weight", arms[variant], _TOTALS)
+    return [panels.features(arms, variant), totals]
+
+
+CLAIMS = [
+    Claim(
+        name="retention-strong",
+        source="R3, Figure 5",
+        text="At strength 0.9 the shortcut and its weights remain after the core is learned.",
+        studies=[boolean.PARITY],
+        checks=[
+            Check("Final decoded spurious", final(_STRONG, DECODED_SPURIOUS), above=HIGH),
+            *(Check(*kept, above=HIGH) for kept in _weight_kept(_STRONG)),
+        ],
+        panels=lambda arms: _panels(arms, _STRONG),
+    ),
+    Claim(
+        name="retention-weak",
+        source="R3, Figure 5",
+        text="At strength 0.6 the shortcut fades, and its weights shrink, as the core is learned.",
+        studies=[boolean.PARITY],
+        checks=[
+            Check(
+                "Decoded spurious, peak less final", fall(_WEAK, DECODED_SPURIOUS), above=NEGLIGIBLE
+            ),
+            Check(
+                "Final decoded spurious, strength 0.9 less 0.6",
+                final_gap(_STRONG, _WEAK, DECODED_SPURIOUS),
+                above=0,
+            ),
+            *(Check(*kept, below=HIGH) for kept in _weight_kept(_WEAK)),
+        ],
+        panels=lambda arms: _panels(arms, _WEAK),
+    ),
+]

@@ -1,0 +1,111 @@
+"""R4: retraining the last layer works by shrinking the spurious subnetwork's weights."""
+
+from shortcutlab.experiments.reproduction import Estimate, Panel
+from shortcutlab.findings import panels
+from shortcutlab.findings.arms import Evidence
+from shortcutlab.findings.designs import boolean
+from shortcutlab.findings.measures import BALANCED_CORE, CORE, DECODED_CORE, final, final_change
+from shortcutlab.findings.readers import RETRAINING_STRENGTHS
+from shortcutlab.findings.rules import Check, Claim, Measure, mean
+from shortcutlab.findings.studies import Study
+
+_TASKS = ("parity", "staircase")
+_HEADS = {"trained": "as trained", "skewed": "refit, skewed", "balanced": "refit, balanced"}
+
+
+def _shrinks(task: str, study: Study, paper: tuple[float, float, float]) -> Claim:
+    """``paper`` is Table 5's spurious weight over its core weight, for each of the heads."""
+    return Claim(
+        name=f"retraining-weights-{task}",
+        source="R4, Table 5",
+        text=f"On a {task} task a retrained head leans less on the spurious neurons, even if its "
+        "rows are as skewed as in training.",
+        studies=[study],
+        checks=[
+            Check(
+                "Head weight on spurious over core neurons, as trained",
+                final(task, "reliance_trained"),
+                paper=f"{paper[0]:.2f}",
+            ),
+            *(
+                Check(
+                    f"Its fall when refitted to {rows} rows",
+                    final_change(task, "reliance_trained", f"reliance_{rows}"),
+                    above=0,
+                    paper=f"{paper[0] - after:.2f}",
+                )
+                for rows, after in zip(("skewed", "balanced"), paper[1:], strict=True)
+            ),
+        ],
+        panels=lambda arms: [
+            panels.columns(
+                "Head weight on spurious over core neurons",
+                "Ratio",
+                {label: arms[task].final(f"reliance_{head}") for head, label in _HEADS.items()},
+                paper,
+            )
+        ],
+    )
+
+
+def _early_gain(task: str) -> Measure:
+    def measure(arms: Evidence) -> Estimate:
+        arm = arms[task]
+        halfway = arm.first_step(BALANCED_CORE, arm.final(BALANCED_CORE) / 2)
+        early = arm.at(DECODED_CORE, halfway) - arm.at(BALANCED_CORE, halfway)
+        return mean(early - (arm.final(DECODED_CORE) - arm.final(BALANCED_CORE)))
+
+    return measure
+
+
+def _gain_panels(arms: Evidence) -> list[Panel]:
+    gains = (arms[task].curve(DECODED_CORE) - arms[task].curve(BALANCED_CORE) for task in _TASKS)
+    lines = [panels.line(gain, label=_TASKS[n], tone=n) for n, gain in enumerate(gains)]
+    return [panels.through_training("Gain from retraining", "Decoded core less core", lines)]
+
+
+def _diminishing(arms: Evidence) -> Estimate:
+    skewed, between, even = (arms["erm"].final(f"retrained_at_{s}") for s in (0.9, 0.7, 0.5))
+    return mean((between - skewed) - (even - between))
+
+
+def _balance_panels(arms: Evidence) -> list[Panel]:
+    cores = {f"strength {s}": arms["erm"].final(f"retrained_at_{s}") for s in RETRAINING_STRENGTHS}
+    gains = {name: core - arms["erm"].final(CORE) for name, core in cores.items()}
+    paper = [None] * (len(gains) - 1) + [0.06]
+    return [panels.columns("Gain from retraining on rows of each strength", "Core", gains, paper)]
+
+
+CLAIMS = [
+    _shrinks("parity", boolean.PARITY, (0.97 / 1.53, 0.16 / 0.57, 0.01 / 0.57)),
+    _shrinks("staircase", boolean.STAIRCASE, (0.77 / 1.38, 0.08 / 0.17, 0.01 / 0.17)),
+    Claim(
+        name="retraining-early",
+        source="R4, Figure 2",
+        text="Retraining gains most while the core feature is only partly learned.",
+        studies=[boolean.PARITY, boolean.STAIRCASE],
+        checks=[
+            Check(f"Gain with the core half learned less final gain, {t}", _early_gain(t), above=0)
+            for t in _TASKS
+        ],
+        panels=_gain_panels,
+    ),
+    Claim(
+        name="retraining-balance",
+        source="R4, Figure 24",
+        text="Retraining on more balanced rows helps, and the first minority rows help most.",
+        studies=[boolean.HARD_STAIRCASE],
+        checks=[
+            Check(
+                "Core gained by retraining at strength 0.5",
+                final_change("erm", "retrained_at_0.5", CORE),
+                above=0,
+                paper="0.06",
+            ),
+            Check(
+                "Gain from strength 0.9 to 0.7, less that from 0.7 to 0.5", _diminishing, above=0
+            ),
+        ],
+        panels=_balance_panels,
+    ),
+]

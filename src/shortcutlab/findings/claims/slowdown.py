@@ -1,0 +1,134 @@
+"""R1: simpler and stronger shortcuts slow the core feature down, or with few samples, stop it."""
+
+from collections.abc import Sequence
+
+from shortcutlab.experiments.reproduction import Column, Estimate, Panel
+from shortcutlab.findings import panels
+from shortcutlab.findings.arms import Evidence
+from shortcutlab.findings.designs import boolean
+from shortcutlab.findings.designs.boolean import NO_SHORTCUT
+from shortcutlab.findings.measures import CORE, final_gap
+from shortcutlab.findings.rules import Check, Claim, Measure, geometric_mean, mean, time_ratio
+from shortcutlab.findings.studies import Study
+
+# The core correlation that counts as learned. The paper's 0.95 is beyond a staircase in this time.
+_LEARNED = {"parity": 0.95, "staircase": 0.7}
+_SUBSTANTIAL = 1.5
+_STRENGTHS = [NO_SHORTCUT, *(f"strength {strength}" for strength in boolean.STRENGTHS)]
+_DEGREES = {
+    "parity": [f"degree {degree}" for degree in boolean.PARITY_DEGREES],
+    "staircase": [f"degree {degree}" for degree in boolean.STAIRCASE_DEGREES],
+}
+
+
+def _slower(task: str, variant: str, other: str) -> tuple[str, Measure]:
+    def measure(arms: Evidence) -> Estimate:
+        steps, others = (arms[name].first_step(CORE, _LEARNED[task]) for name in (variant, other))
+        return time_ratio(steps, others, arms[variant].last_step)
+
+    return f"Steps to core {_LEARNED[task]}, {variant} over {other}", measure
+
+
+def _worse(variant: str, other: str) -> Check:
+    return Check(f"Final core, {other} less {variant}", final_gap(other, variant), above=0)
+
+
+def _time_panels(arms: Evidence, task: str, variants: Sequence[str]) -> list[Panel]:
+    columns = []
+    for variant in variants:
+        steps, last = arms[variant].first_step(CORE, _LEARNED[task]), arms[variant].last_step
+        columns.append(
+            Column(
+                label=variant,
+                values=steps.dropna().tolist(),
+                censored=[last] * int(steps.isna().sum()),
+                mean=geometric_mean(steps.fillna(last)),
+            )
+        )
+    title = f"Steps until core reaches {_LEARNED[task]}"
+    return [
+        Panel(title=title, y_label="Steps", columns=columns, log_y=True),
+        _curves(arms, variants),
+    ]
+
+
+def _final_panels(arms: Evidence, variants: Sequence[str]) -> list[Panel]:
+    finals = {variant: arms[variant].final(CORE) for variant in variants}
+    return [panels.columns("Final core", "Correlation", finals), _curves(arms, variants)]
+
+
+def _curves(arms: Evidence, variants: Sequence[str]) -> Panel:
+    return panels.variants("Core", "Correlation", arms, variants, CORE)
+
+
+def _by_degree(task: str, study: Study, source: str) -> Claim:
+    simplest, *_, hardest = degrees = _DEGREES[task]
+    return Claim(
+        name=f"slowdown-degree-{task}",
+        source=source,
+        text=f"A spurious {task} slows the core, even if nearly as hard, and a simpler one more.",
+        studies=[study],
+        checks=[
+            Check(*_slower(task, simplest, NO_SHORTCUT), above=1),
+            Check(*_slower(task, hardest, NO_SHORTCUT), above=1),
+            Check(*_slower(task, simplest, hardest), above=1),
+        ],
+        panels=lambda arms: _time_panels(arms, task, [NO_SHORTCUT, *degrees]),
+    )
+
+
+def _by_strength(task: str, study: Study, source: str) -> Claim:
+    def arrived(arms: Evidence) -> Estimate:
+        return mean(arms["strength 0.99"].peak(CORE))
+
+    return Claim(
+        name=f"slowdown-strength-{task}",
+        source=source,
+        text=f"The strength of a spurious {task} matters little below 0.8, and much above it.",
+        studies=[study],
+        checks=[
+            Check(*_slower(task, "strength 0.7", NO_SHORTCUT), below=_SUBSTANTIAL),
+            Check(*_slower(task, "strength 0.95", "strength 0.7"), above=_SUBSTANTIAL),
+            Check("Best core in this time at strength 0.99", arrived, paper="1 in the end"),
+        ],
+        panels=lambda arms: _time_panels(arms, task, _STRENGTHS),
+    )
+
+
+def _finite_by_degree(task: str, study: Study, source: str) -> Claim:
+    simplest, *_, hardest = degrees = _DEGREES[task]
+    return Claim(
+        name=f"slowdown-degree-finite-{task}",
+        source=source,
+        text=f"With few samples a spurious {task} leaves the core worse, a simpler one more so.",
+        studies=[study],
+        checks=[
+            _worse(simplest, NO_SHORTCUT),
+            _worse(hardest, NO_SHORTCUT),
+            _worse(simplest, hardest),
+        ],
+        panels=lambda arms: _final_panels(arms, [NO_SHORTCUT, *degrees]),
+    )
+
+
+def _finite_by_strength(task: str, study: Study, source: str) -> Claim:
+    return Claim(
+        name=f"slowdown-strength-finite-{task}",
+        source=source,
+        text=f"With few samples a stronger spurious {task} leaves the core worse.",
+        studies=[study],
+        checks=[_worse("strength 0.9", NO_SHORTCUT), _worse("strength 0.99", "strength 0.9")],
+        panels=lambda arms: _final_panels(arms, _STRENGTHS),
+    )
+
+
+CLAIMS = [
+    _by_degree("parity", boolean.ONLINE_PARITY, "R1, Figures 3 and 11"),
+    _by_degree("staircase", boolean.ONLINE_STAIRCASE, "R1, Figures 3 and 13"),
+    _finite_by_degree("parity", boolean.SMALL_PARITY, "R1, Figure 12"),
+    _finite_by_degree("staircase", boolean.FINITE_STAIRCASE, "R1, Figure 14"),
+    _by_strength("parity", boolean.ONLINE_PARITY, "R1, Figures 3 and 16"),
+    _by_strength("staircase", boolean.ONLINE_STAIRCASE, "R1, Figures 3 and 18"),
+    _finite_by_strength("parity", boolean.FINITE_PARITY, "R1, Figure 17"),
+    _finite_by_strength("staircase", boolean.FINITE_STAIRCASE, "R1, Figure 18"),
+]

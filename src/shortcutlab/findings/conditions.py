@@ -1,0 +1,76 @@
+"""What a user brings to `reproduce`: data, a device, and the time for a full run or not."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from shortcutlab.errors import InputError, check_choice, require
+from shortcutlab.readers import downloads
+
+BENCHMARKS = ("waterbirds", "celeba", "multinli", "civilcomments")
+# Each encoder's name here, and the setting and value by which an experiment asks the hub for it.
+ENCODERS = {
+    "resnet-18": ("pretrained", True),
+    "resnet-50": ("name", "microsoft/resnet-50"),
+    "bert": ("name", "google-bert/bert-base-uncased"),
+}
+DATA_NAMES = (
+    *BENCHMARKS,
+    *(name + part for name in downloads.DOWNLOADS for part in ("", "-test")),
+    *ENCODERS,
+)
+_MODULES = {"torch": "torch", "pretrained": "transformers"}
+
+
+class Unavailable(Exception):
+    """A study cannot run here. The message says what it lacks."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditions:
+    quick: bool = False
+    data: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
+    download: bool = False
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.data, Mapping):
+            raise InputError(f'data must be a dict, as in {{"celeba": FOLDER}}, not {self.data!r}.')
+        for name, path in self.data.items():
+            check_choice("The name of a data set", name, DATA_NAMES)
+            if not isinstance(path, str | os.PathLike) or not Path(path).expanduser().exists():
+                raise InputError(f"There is no file or folder {path}, given for {name}.")
+            if (whole := name.removesuffix("-test")) not in self.data:
+                raise InputError(f"{name} has no effect without {whole}. Name both.")
+
+    def check_extra(self, extra: str | None) -> None:
+        try:
+            if extra is not None:
+                require(_MODULES[extra], extra=extra, purpose="It")
+        except InputError as error:
+            raise Unavailable(str(error)) from None
+
+    def located(self, settings: Any) -> Any:
+        """Return settings with the user's paths in place of the names of data sets and encoders."""
+        if isinstance(settings, list):
+            return [self.located(each) for each in settings]
+        if not isinstance(settings, Mapping):
+            return settings
+        table = {key: self.located(value) for key, value in settings.items()}
+        for encoder, (key, value) in ENCODERS.items():
+            if table.get(key) == value and encoder in self.data:
+                table[key] = self._path(encoder)
+        if (name := table.get("data")) in downloads.DOWNLOADS:
+            if name not in self.data and not (self.download or downloads.is_fetched(name)):
+                raise Unavailable(f"It needs {name}. Give --download, or --data {name}=PATH.")
+            table |= {"data": self._path(name) or name, "test_data": self._path(f"{name}-test")}
+        elif name in BENCHMARKS:
+            if name not in self.data:
+                raise Unavailable(f"It needs {name}. Give its folder as --data {name}=FOLDER.")
+            table["data"] = self._path(name)
+        return table
+
+    def _path(self, name: str) -> str | None:
+        return str(Path(self.data[name]).expanduser().resolve()) if name in self.data else None

@@ -1,0 +1,125 @@
+"""The studies on dominoes and on CIFAR-10, with models small enough for a laptop."""
+
+from shortcutlab.findings import readers
+from shortcutlab.findings.designs.boolean import METHODS, NO_SHORTCUT
+from shortcutlab.findings.studies import OrdersStudy, SweepStudy
+
+DOMINO_STRENGTHS = (0.5, 0.8, 0.95, 0.99)
+HARDER_SHORTCUTS = {
+    "MNIST 7/9": {"data": "mnist", "classes": [7, 9]},
+    "Fashion dress/coat": {"data": "fashion-mnist", "classes": [3, 4]},
+}
+TRAINED_ON = ["isotropic", "gaussian", "wgan"]
+TESTED_ON = ["independent", "gaussian", "bounded-gaussian", "mean-shift", "gaussian-transport"]
+
+_CNN = "a CNN of 4 layers in place of ResNet-50"
+_COST = (3.0, 17.0)
+_QUICK = {"training.steps": 150, "probes.count": 8}
+_STRENGTHS = {f"strength {each}": {"task.strength": each} for each in DOMINO_STRENGTHS}
+_PROBES = {"probes.include": ["decoding", "minority"]}
+
+DOMINO = SweepStudy(
+    name="domino",
+    preset="domino",
+    setup=f"CIFAR automobile/truck above MNIST 0/1; {_CNN}.",
+    seeds=5,
+    settings=_PROBES,
+    quick=_QUICK,
+    variants=_STRENGTHS,
+    readers=[readers.shared_units],
+    cost=_COST,
+    extra="torch",
+    stand_in=SweepStudy(
+        name="digits-domino",
+        preset="digits-domino",
+        setup=f"Digits 3/8 above 0/1, 8 pixels a side, in place of CIFAR and MNIST; {_CNN}.",
+        seeds=5,
+        settings=_PROBES,
+        quick=_QUICK,
+        variants=_STRENGTHS,
+        readers=[readers.shared_units],
+        cost=(1.0, 4.0),
+        extra="torch",
+    ),
+)
+HARDER_DOMINOES = SweepStudy(
+    name="harder-dominoes",
+    preset="domino",
+    setup="The same above MNIST 7/9 or Fashion-MNIST dress/coat, strength 0.95.",
+    seeds=5,
+    settings={"probes.include": ["decoding"]},
+    quick=_QUICK,
+    variants={name: {"task.spurious": source} for name, source in HARDER_SHORTCUTS.items()},
+    cost=_COST,
+    extra="torch",
+)
+PRETRAINED_DOMINO = SweepStudy(
+    name="pretrained-domino",
+    preset="domino",
+    setup="CIFAR automobile/truck above MNIST 0/1, 36 pixels a side; ResNet-18 in place of "
+    "ResNet-50, with ImageNet's weights or random ones; batches of 32.",
+    seeds=3,
+    settings={
+        "task.core.size": 36,  # Past 64 pixels in all, both kinds of ResNet-18 have one stem.
+        "task.spurious.size": 36,
+        "model.kind": "resnet18",
+        "training.steps": 100,
+        "training.batch_size": 32,
+        "probes.include": ["decoding"],
+        "probes.count": 1,
+    },
+    quick={"training.steps": 10},
+    variants={
+        f"{name}, strength {strength}": {"model": {"pretrained": known}, "task.strength": strength}
+        for name, known in (("pretrained", True), ("random", False))
+        for strength in (0.5, 0.95)
+    },
+    cost=(20.0, 500.0),
+    extra="pretrained",
+)
+HARD_DOMINO = SweepStudy(
+    name="hard-domino",
+    preset="hard-domino",
+    setup=f"CIFAR cat/dog above CIFAR automobile/truck, strength 0.95 or 0.5; {_CNN}.",
+    seeds=5,
+    settings=_PROBES,
+    quick=_QUICK,
+    variants={NO_SHORTCUT: {"task.strength": 0.5}, "erm": {}},
+    cost=_COST,
+    extra="torch",
+)
+HARD_DOMINO_METHODS = SweepStudy(
+    name="hard-domino-methods",
+    preset="hard-domino",
+    setup="The same task with each method at its defaults.",
+    seeds=5,
+    settings={"probes.include": [], "probes.count": 5},
+    quick={"training.steps": 150},
+    variants={name: {"method": name} for name in METHODS},
+    cost=_COST,
+    extra="torch",
+)
+
+_ORDERS = {"orders": {"train_on": TRAINED_ON, "test_on": TESTED_ON, "profile": False}}
+_QUICK_ORDERS = {"training.steps": 400, "probes.count": 16, "orders.wgan_steps": 50}
+
+CLONES = OrdersStudy(
+    name="clones",
+    preset="cifar10",
+    setup="20,000 images of CIFAR-10; a LeNet in place of ResNet-18, and a small WGAN of MLPs.",
+    seeds=5,
+    settings=_ORDERS,
+    quick=_QUICK_ORDERS,
+    cost=(15.0, 12.0),
+    extra="torch",
+    stand_in=OrdersStudy(
+        name="digits-clones",
+        preset="digits",
+        setup="Digits of 8 pixels a side in place of CIFAR-10; an MLP in place of ResNet-18.",
+        seeds=5,
+        settings=_ORDERS,
+        quick=_QUICK_ORDERS,
+        cost=(0.3, 3.0),
+        extra="torch",
+    ),
+)

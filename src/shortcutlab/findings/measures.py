@@ -1,0 +1,34 @@
+"""Quantities that several claims measure. Each function returns a `Measure`."""
+
+from shortcutlab.findings.rules import Measure, mean
+
+CORE, SPURIOUS = "core_correlation", "spurious_correlation"
+DECODED_CORE, DECODED_SPURIOUS = "decoded_core", "decoded_spurious"
+BALANCED_CORE = "balanced_core"
+
+
+def final(variant: str, metric: str = CORE) -> Measure:
+    return lambda arms: mean(arms[variant].final(metric))
+
+
+def peak(variant: str, metric: str) -> Measure:
+    return lambda arms: mean(arms[variant].peak(metric))
+
+
+def final_gap(variant: str, other: str, metric: str = CORE) -> Measure:
+    """The last value in one variant, less that in another."""
+    return lambda arms: mean(arms[variant].final(metric) - arms[other].final(metric))
+
+
+def final_change(variant: str, metric: str, before: str) -> Measure:
+    """The last value of one metric, less that of another."""
+    return lambda arms: mean(arms[variant].final(metric) - arms[variant].final(before))
+
+
+def fall(variant: str, metric: str) -> Measure:
+    """How far a metric ends below its peak."""
+    return lambda arms: mean(arms[variant].peak(metric) - arms[variant].final(metric))
+
+
+def at_spurious_peak(variant: str, metric: str) -> Measure:
+    return lambda arms: mean(arms[variant].at(metric, arms[variant].peak_step(SPURIOUS)))

@@ -1,0 +1,75 @@
+"""Turn curves into the plain numbers of a figure, so that a report needs no run."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shortcutlab.experiments.reproduction import Column, Line, Panel
+from shortcutlab.experiments.sweeps.statistics import half_width
+from shortcutlab.findings.arms import Arm, BySeed, Evidence
+from shortcutlab.findings.measures import CORE, DECODED_CORE, DECODED_SPURIOUS, SPURIOUS
+from shortcutlab.findings.rules import mean
+
+_FEATURES = {
+    CORE: {"label": "Core", "tone": "core"},
+    SPURIOUS: {"label": "Spurious", "tone": "spurious"},
+    DECODED_CORE: {"label": "Decoded core", "tone": "core", "dashed": True},
+    DECODED_SPURIOUS: {"label": "Decoded spurious", "tone": "spurious", "dashed": True},
+}
+
+
+def line(curve: pd.DataFrame, **look: Any) -> Line:
+    """Average a table with a column for each seed, wherever most seeds have a value."""
+    curve = curve[2 * curve.count(axis=1) > curve.shape[1]]
+    middle = curve.mean(axis=1)
+    half = half_width(curve.std(axis=1), curve.count(axis=1))
+    y, low, high = (_brief(each) for each in (middle, middle - half, middle + half))
+    return Line(x=_brief(curve.index), y=y, low=low, high=high, **look)
+
+
+def through_training(title: str, y_label: str, lines: Iterable[Line], **look: Any) -> Panel:
+    look = {"x_label": "Step", "log_x": True, **look}
+    return Panel(title=title, y_label=y_label, lines=list(lines), **look)
+
+
+def features(arms: Evidence, variant: str) -> Panel:
+    """Both correlations of a variant, and the decoded ones where it has them."""
+    arm = arms[variant]
+    lines = (line(arm.curve(key), **look) for key, look in _FEATURES.items() if key in arm.rows)
+    return through_training(variant[0].upper() + variant[1:], "Correlation", lines)
+
+
+def metrics(title: str, y_label: str, arm: Arm, labels: Mapping[str, str], **look: Any) -> Panel:
+    """Several metrics of one variant."""
+    pairs = enumerate(labels.items())
+    lines = (line(arm.curve(metric), label=label, tone=tone) for tone, (metric, label) in pairs)
+    return through_training(title, y_label, lines, **look)
+
+
+def variants(
+    title: str, y_label: str, arms: Evidence, names: Iterable[str], metric: str, **look: Any
+) -> Panel:
+    """One metric of several variants."""
+    lines = (line(arms[name].curve(metric), label=name, tone=n) for n, name in enumerate(names))
+    return through_training(title, y_label, lines, **look)
+
+
+def columns(
+    title: str,
+    y_label: str,
+    values: Mapping[str, BySeed],
+    references: Iterable[float | None] | None = None,
+    **look: Any,
+) -> Panel:
+    marks = [None] * len(values) if references is None else references
+    drawn = [
+        Column(label=label, values=_brief(each), mean=mean(each), reference=mark)
+        for (label, each), mark in zip(values.items(), marks, strict=True)
+    ]
+    return Panel(title=title, y_label=y_label, columns=drawn, **look)
+
+
+def _brief(values: Any) -> list[float]:
+    return [float(f"{value:.5g}") for value in np.asarray(values, dtype=float)]

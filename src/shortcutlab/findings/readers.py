@@ -1,0 +1,136 @@
+"""Metrics that are read from a finished run's traces or weights.
+
+A reader returns, for each name, one number or one for each probe step.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from shortcutlab.auditing.audit import audit
+from shortcutlab.experiments.results import Run
+from shortcutlab.experiments.specification import Experiment
+from shortcutlab.learners.base import Network
+from shortcutlab.learners.choose import make_learner
+from shortcutlab.linear import fit_decoder
+from shortcutlab.methods.data import crossed
+from shortcutlab.methods.heads import dfr
+from shortcutlab.metrics import Floats, correlation, group_means, mix
+from shortcutlab.probes.neurons import block_weights, subnetworks
+from shortcutlab.randomness import stream
+from shortcutlab.tasks import Task
+from shortcutlab.tasks.base import CORE, SPURIOUS
+
+RETRAINING_STRENGTHS = (0.9, 0.8, 0.7, 0.6, 0.5)
+
+_SIDES = {"core": CORE, "spurious": SPURIOUS}
+_HEAVY_L1 = 0.01  # The smallest C that `dfr` tries.
+_SHUFFLES = 20
+
+
+def core_terms(run: Run) -> dict[str, Any]:
+    """``term_K``: the network's Fourier coefficient on the core feature's term of degree K."""
+    terms, blocks = run.task_arrays["fourier_terms"], run.task_arrays["input_blocks"]
+    return {
+        f"term_{term.sum()}": coefficients
+        for term, coefficients in zip(terms, run.traces["fourier"].T, strict=True)
+        if (blocks[term] == CORE).all()
+    }
+
+
+def neurons(run: Run) -> dict[str, Any]:
+    """Follow the first layer's neurons, sorted by the side on which they end."""
+    sizes, sides = run.traces["layer1_weights"], run.traces["layer1_subnetwork"]
+    spurious, ends = sides == SPURIOUS, sides[-1]
+    reading = {
+        "spurious_to_the_end": _mean_where(ends == SPURIOUS, spurious),
+        "core_once_spurious": _mean_where(spurious, ends == CORE),
+        "spurious_hidden_total": (sizes[..., SPURIOUS] * spurious).sum(axis=1),
+        "spurious_head_total": run.history["spurious_neurons"]
+        * run.history["spurious_head_weight"],
+    }
+    for side, code in _SIDES.items():
+        for inputs, block in _SIDES.items():
+            reading[f"{side}_on_{inputs}"] = _mean_where(sizes[..., block], ends == code)
+    return reading
+
+
+def deep_neurons(run: Run) -> dict[str, Any]:
+    """Count each later layer's core and spurious neurons, and as many with its weights shuffled.
+
+    When a side of the layer before is small, some neurons favour it by chance alone.
+    """
+    reading, rng = {}, stream(run.specification["seed"], "shuffles")
+    for layer in range(2, run.specification["model"]["depth"] + 1):
+        weights = run.weights[f"hidden.{layer - 1}.weight"]
+        before = run.traces[f"layer{layer - 1}_subnetwork"][-1]
+        shuffled = [rng.permuted(weights, axis=1) for _ in range(_SHUFFLES)]
+        by_chance = np.array([subnetworks(block_weights(each, before)) for each in shuffled])
+        for side, code in _SIDES.items():
+            counts = (run.traces[f"layer{layer}_subnetwork"] == code).sum(axis=1)
+            reading[f"layer{layer}_{side}"] = counts
+            reading[f"layer{layer}_{side}_by_chance"] = (by_chance == code).sum(axis=1).mean()
+    return reading
+
+
+def head_reliance(run: Run) -> dict[str, Any]:
+    """The head's mean weight on spurious neurons over that on core neurons.
+
+    It is given as trained, and refitted with a heavy L1 penalty to skewed or to balanced rows.
+    """
+    task, network = _revived(run)
+    weights = {"trained": network.head().weight}
+    for name, balanced in (("skewed", False), ("balanced", True)):
+        rows, rng = task.validation(balanced=balanced), stream(task.seed, "retraining")
+        cells = crossed(rows.y, rows.attribute) if balanced else rows.y
+        embeddings = network.outputs(rows.x).embeddings
+        head = dfr(embeddings, rows.y, cells, classes=2, rng=rng, grid=[_HEAVY_L1], refits=1)
+        weights[name] = head.weight
+    sides, reading = run.traces["layer1_subnetwork"][-1], {}
+    for name, weight in weights.items():
+        core, spurious = (_mean_where(np.ptp(weight, axis=0), sides == s) for s in (CORE, SPURIOUS))
+        reading[f"reliance_{name}"] = spurious / core if core > 0 else np.nan
+    return reading
+
+
+def retrained_cores(run: Run) -> dict[str, Any]:
+    """``retrained_at_S``: the core correlation of a head refitted to fresh rows of strength S."""
+    task, network = _revived(run)
+    settings, held = Experiment.parse(run.specification).task, task.evaluation
+    embeddings, reading = network.outputs(held.x).embeddings, {}
+    for strength in RETRAINING_STRENGTHS:
+        rows = settings.model_copy(update={"strength": strength}).build(task.seed).validation()
+        head = fit_decoder(network.outputs(rows.x).embeddings, rows.y)
+        accuracy = group_means(head.predict(embeddings) == held.y, held.y, held.attribute, (2, 2))
+        reading[f"retrained_at_{strength}"] = correlation(mix(accuracy, task.reference_masses))
+    return reading
+
+
+def shared_units(run: Run) -> dict[str, Any]:
+    """The units that `audit`'s two decoders read, and what each loses without those they share."""
+    task, network = _revived(run)
+    held = task.evaluation
+    embeddings = network.outputs(held.x).embeddings
+    found = audit(y=held.y, attribute=held.attribute, embeddings=embeddings, seed=task.seed)
+    units = found.attributes[0]["units"]
+    counts = {f"{side}_units": len(units[side]) for side in (*_SIDES, "shared")}
+    # If a decoder reads nothing, there are not two subnetworks to be apart.
+    both = all(units[side] or units["shared"] for side in _SIDES)
+    return {
+        **counts,
+        "shared_share": counts["shared_units"] / sum(counts.values()) if both else np.nan,
+        **{f"{side}_cost": units[f"{side}_cost"]["value"] for side in _SIDES},
+    }
+
+
+def _revived(run: Run) -> tuple[Task, Network]:
+    experiment = Experiment.parse(run.specification)
+    task, seed = experiment.task.build(experiment.seed), experiment.seed
+    model, training = experiment.model, experiment.training
+    return task, make_learner(task, model, training, seed=seed, initial=run.weights)
+
+
+def _mean_where(values: Any, chosen: Any) -> Floats:
+    """Average over the chosen neurons, which are the last axis; NaN where none is chosen."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray((values * chosen).sum(axis=-1) / chosen.sum(axis=-1))

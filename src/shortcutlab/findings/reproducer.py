@@ -1,0 +1,126 @@
+"""Plan some findings, carry out the studies that they need, and judge each claim."""
+
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Any
+
+from shortcutlab.experiments.reproduction import Finding
+from shortcutlab.experiments.sweeps.workers import KeptPlace, Place
+from shortcutlab.findings.arms import arms_of
+from shortcutlab.findings.claims import TOPIC_OF
+from shortcutlab.findings.conditions import Conditions, Unavailable
+from shortcutlab.findings.rules import Claim, overall
+from shortcutlab.findings.studies import Outcome, Study, Work
+from shortcutlab.reports.progress import notifier
+
+STUDIES = "studies"
+
+
+class Reproducer:
+    """Some claims under some conditions. Bad input is refused before anything is written.
+
+    Attributes:
+        obstacles: For each claim that cannot run, by name, the reason.
+    """
+
+    def __init__(self, claims: Sequence[Claim], conditions: Conditions) -> None:
+        self.claims, self._conditions = claims, conditions
+        self._prepared: dict[Study, Work | str] = {}
+        self._stand_ins: set[Study] = set()
+        self.obstacles = {c.name: why for c in claims if (why := self._obstacle(c))}
+        needed = (s for claim in claims if claim.name not in self.obstacles for s in claim.studies)
+        self._works = {s: work for s in needed if isinstance(work := self._prepared[s], Work)}
+
+    def planned(self) -> list[Finding]:
+        """Return the findings as they stand before anything has run."""
+        return [Finding(**{"verdict": "not run", **self._unmeasured(c)}) for c in self.claims]
+
+    def _unmeasured(self, claim: Claim) -> dict[str, Any]:
+        """Return the fields of a finding that are known before it runs."""
+        facts = {
+            "name": claim.name,
+            "topic": TOPIC_OF[claim.name],
+            "claim": claim.text,
+            "source": claim.source,
+            "rules": [f"{check.quantity}: {check.rule}" for check in claim.checks if check.rule],
+        }
+        if claim.name in self.obstacles:
+            return {**facts, "verdict": "not run", "reason": self.obstacles[claim.name]}
+        return {
+            **facts,
+            "setup": [self._works[study].setup for study in claim.studies],
+            "quick": self._conditions.quick,
+            "stand_in": not self._stand_ins.isdisjoint(claim.studies),
+        }
+
+    def estimate(self, directory: Path | None, workers: int) -> tuple[int, float]:
+        """Return how many runs ``directory`` lacks, and about how many seconds they take."""
+        runs, seconds = 0, 0.0
+        for work in self._works.values():
+            left = work.runs - (work.kept(_folder(directory, work)) if directory else 0)
+            runs += left
+            seconds += work.seconds * (-(-left // workers) if work.is_parallel else left)
+        return runs, seconds
+
+    def findings(
+        self,
+        directory: Path,
+        place: Place,
+        *,
+        overwrite: bool,
+        shown: bool,
+    ) -> Generator[Finding]:
+        """Yield each claim's finding as soon as its studies have ended."""
+        outcomes: dict[Study, Outcome] = {}
+        notify = notifier(shown)
+        with KeptPlace(place) as shared:
+            for claim in self.claims:
+                if claim.name in self.obstacles:
+                    yield Finding(**self._unmeasured(claim))
+                    continue
+                for study in (each for each in claim.studies if each not in outcomes):
+                    work = self._works[study]
+                    notify(f"  Study {len(outcomes) + 1} of {len(self._works)}: {work.setup}")
+                    outcomes[study] = work.carry_out(
+                        _folder(directory, work), shared, overwrite, shown
+                    )
+                yield self._judged(claim, [outcomes[study] for study in claim.studies])
+
+    def _obstacle(self, claim: Claim) -> str | None:
+        for study in claim.studies:
+            if study not in self._prepared:
+                self._prepared[study] = self._prepare(study)
+        found = (self._prepared[study] for study in claim.studies)
+        return next((why for why in found if isinstance(why, str)), None)
+
+    def _prepare(self, study: Study) -> Work | str:
+        try:
+            return study.prepare(self._conditions)
+        except Unavailable as lack:
+            if study.stand_in is None:
+                return str(lack)
+            self._stand_ins.add(study)
+            return self._prepare(study.stand_in)
+
+    def _judged(self, claim: Claim, outcomes: Sequence[Outcome]) -> Finding:
+        works = [self._works[study] for study in claim.studies]
+        facts = self._unmeasured(claim) | {
+            "studies": [f"{STUDIES}/{work.folder}" for work in works if work.folder],
+            "tasks": {name: task for each in outcomes for name, task in each.tasks.items()},
+        }
+        # The runs that survive are no fair sample, so a failure leaves the claim undecided.
+        if failures := [failure for each in outcomes for failure in each.failures]:
+            runs = sum(work.runs for work in works)
+            reason = f"{len(failures):,} of its {runs:,} runs failed. {failures[0]}"
+            is_empty = any(each.curves.empty for each in outcomes)
+            return Finding(
+                **facts, verdict="not run" if is_empty else "inconclusive", reason=reason
+            )
+        evidence = {name: arm for each in outcomes for name, arm in arms_of(each.curves).items()}
+        measured = [check.apply(evidence) for check in claim.checks]
+        verdict = overall(each.verdict for each in measured)
+        return Finding(**facts, verdict=verdict, measured=measured, panels=claim.panels(evidence))
+
+
+def _folder(directory: Path, work: Work) -> Path:
+    return directory / STUDIES / (work.folder or "")

@@ -1,0 +1,107 @@
+"""From seeds to an interval, from an interval to a verdict."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shortcutlab.experiments.reproduction import Estimate, Measurement, Panel, Verdict
+from shortcutlab.experiments.sweeps.statistics import mean_interval
+from shortcutlab.findings.arms import BySeed, Evidence
+from shortcutlab.findings.studies import Study
+
+# Bounds that stand for the sources' words. They are the same in every claim that uses the word.
+NEGLIGIBLE = 0.05  # A correlation, or a difference of two, that counts as none.
+HIGH = 0.8  # "High", "almost all", "successfully".
+FEW = 0.2  # "Very small", "hardly any".
+CLOSE = {"above": 0.8, "below": 1.25}  # A measurement over its prediction.
+
+Measure = Callable[[Evidence], Estimate]
+
+
+def mean(values: BySeed) -> Estimate:
+    """Return the mean and Student's interval. If most seeds have no value, there is no interval."""
+    known = values[np.isfinite(values)].tolist()
+    value, low, high = mean_interval(known)
+    if 2 * len(known) <= len(values):
+        low = high = math.nan
+    return Estimate(value=value, low=low, high=high, seeds=len(known))
+
+
+def geometric_mean(ratios: BySeed) -> Estimate:
+    logs = mean(np.log(ratios))
+    value, low, high = np.exp([logs.value, logs.low, logs.high]).tolist()
+    return Estimate(value=value, low=low, high=high, seeds=logs.seeds, is_ratio=True)
+
+
+def time_ratio(steps: BySeed, others: BySeed, last_step: float) -> Estimate:
+    """Compare two times that are NaN where a run never got there.
+
+    Such a run counts as arriving at ``last_step``, which draws the ratio towards 1. If on neither
+    side most runs arrived, that is all the ratio would show, so it gets no interval.
+    """
+    ratio = geometric_mean(steps.fillna(last_step) / others.fillna(last_step))
+    if max(steps.notna().mean(), others.notna().mean()) > 0.5:
+        return ratio
+    return ratio.model_copy(update={"low": math.nan, "high": math.nan})
+
+
+@dataclass(frozen=True)
+class Check:
+    """A quantity, and where the claim puts it. With no bound, it decides nothing."""
+
+    quantity: str
+    measure: Measure
+    above: float = -math.inf
+    below: float = math.inf
+    paper: str | None = None
+
+    @property
+    def rule(self) -> str | None:
+        bounds = {"above": self.above, "below": self.below}
+        words = [f"{word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound)]
+        return " and ".join(words).replace("-", "−") or None
+
+    def verdict(self, estimate: Estimate) -> Verdict:
+        """Say whether the whole interval lies within the bounds, outside them, or neither.
+
+        >>> check = Check("A gain", mean, above=0)
+        >>> [check.verdict(Estimate(value=x, low=x - 1, high=x + 1, seeds=9)) for x in (2, 0, -2)]
+        ['holds', 'inconclusive', 'does not hold']
+        """
+        if self.above < estimate.low and estimate.high < self.below:
+            return "holds"
+        if estimate.high <= self.above or self.below <= estimate.low:
+            return "does not hold"
+        return "inconclusive"
+
+    def apply(self, evidence: Evidence) -> Measurement:
+        estimate = self.measure(evidence)
+        return Measurement(
+            **estimate.model_dump(),
+            quantity=self.quantity,
+            rule=self.rule,
+            paper=self.paper,
+            verdict=self.verdict(estimate) if self.rule else None,
+        )
+
+
+def overall(verdicts: Iterable[Verdict | None]) -> Verdict:
+    """A claim holds if all its checks do, and does not if any does not."""
+    found = set(verdicts) - {None}
+    if "does not hold" in found:
+        return "does not hold"
+    return "holds" if found == {"holds"} else "inconclusive"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Claim:
+    """All that is fixed about a finding before it runs."""
+
+    name: str
+    source: str
+    text: str
+    studies: Sequence[Study]
+    checks: Sequence[Check]
+    panels: Callable[[Evidence], list[Panel]]

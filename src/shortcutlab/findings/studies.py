@@ -1,0 +1,224 @@
+"""A study is the experiment behind some findings: a sweep, `orders`, or a calculation."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from shortcutlab.errors import InputError
+from shortcutlab.experiments.loading import Draft, read_draft
+from shortcutlab.experiments.orders import study as orders
+from shortcutlab.experiments.orders.settings import REAL, OrdersSettings
+from shortcutlab.experiments.orders.store import RUNS as ORDERS_RUNS
+from shortcutlab.experiments.results import Run
+from shortcutlab.experiments.sweeps import store
+from shortcutlab.experiments.sweeps.grid import expand
+from shortcutlab.experiments.sweeps.sweeper import Sweeper
+from shortcutlab.experiments.sweeps.workers import KeptPlace
+from shortcutlab.findings.conditions import Conditions
+from shortcutlab.metrics import correlation
+from shortcutlab.reports.progress import show_progress
+
+QUICK_SEEDS = 3
+
+Table = Mapping[str, Any]
+Reader = Callable[[Run], Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Curves by ``variant``, ``seed`` and ``step``; each variant's task; and what went wrong."""
+
+    curves: pd.DataFrame
+    tasks: dict[str, str] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """A study that has been checked and can start.
+
+    Attributes:
+        folder: Where its runs are kept, within the folder of studies; None if it keeps none.
+        seconds: What one run takes on one core.
+        kept: Counts the finished runs in that folder.
+        carry_out: Takes that folder, the workers, whether to overwrite, and whether to show
+            progress.
+    """
+
+    setup: str
+    folder: str | None
+    runs: int
+    seconds: float
+    is_parallel: bool = False
+    kept: Callable[[Path], int] = lambda _: 0
+    carry_out: Callable[[Path, KeptPlace, bool, bool], Outcome]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Study(ABC):
+    """An experiment, before it is fitted to the user's conditions.
+
+    Attributes:
+        name: Names its folder.
+        setup: The task and the model, in a sentence.
+        stand_in: A study with the same variants that needs no data, for when they are missing.
+    """
+
+    name: str
+    setup: str
+    seeds: int
+    stand_in: "Study | None" = None
+
+    @abstractmethod
+    def prepare(self, conditions: Conditions) -> Work:
+        """Check the study. Raises `Unavailable` if the conditions lack something."""
+
+    def _seeds(self, conditions: Conditions) -> int:
+        return min(self.seeds, QUICK_SEEDS) if conditions.quick else self.seeds
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Training(Study):
+    """Runs of a preset.
+
+    Attributes:
+        settings: Changes to the preset, by dotted key.
+        quick: Further changes for the quick form.
+        cost: Seconds on one core for each run, and for each thousand of its steps.
+        extra: The extra of the package that the runs need.
+    """
+
+    preset: str
+    settings: Table = field(default_factory=dict)
+    quick: Table = field(default_factory=dict)
+    cost: tuple[float, float]
+    extra: str | None = None
+
+    def _draft(self, conditions: Conditions, own: Table) -> Draft:
+        conditions.check_extra(self.extra)
+        changes = {"name": self.name, **self.settings, **(self.quick if conditions.quick else {})}
+        if self.extra and conditions.device:
+            changes["training.device"] = conditions.device
+        return Draft(
+            conditions.located(read_draft(self.preset).changed(changes | own).table), Path()
+        )
+
+    def _facts(self, conditions: Conditions, steps: int) -> dict[str, Any]:
+        return {
+            "setup": f"{self.setup} {steps:,} steps, {self._seeds(conditions)} seeds.",
+            "seconds": self.cost[0] + self.cost[1] * steps / 1000,
+        }
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SweepStudy(_Training):
+    """A sweep of ``variants`` × seeds. ``readers`` add metrics from a run's traces and weights."""
+
+    variants: Mapping[str, Table]
+    readers: Sequence[Reader] = ()
+
+    def prepare(self, conditions: Conditions) -> Work:
+        lists = {
+            "variant": [{"label": label, **changes} for label, changes in self.variants.items()],
+            "seed": list(range(self._seeds(conditions))),
+        }
+        grid = expand(self._draft(conditions, {"sweep": lists}), {})
+        sweeper = Sweeper(grid)
+        sweep = sweeper.sweep
+        keys = {row.key for row in sweep.rows}  # Two variants may come to the same runs.
+
+        def kept(folder: Path) -> int:
+            return sum(bool(store.find_run(folder / store.RUNS, key)) for key in keys)
+
+        def carry_out(folder: Path, place: KeptPlace, overwrite: bool, shown: bool) -> Outcome:
+            with show_progress(len(sweep.rows), unit="run", shown=shown) as advance:
+                sweeper.carry_out(place, folder, overwrite=overwrite, progress=advance)
+            with store.locked(folder):
+                store.save_plan(sweep, folder)
+                store.save_table(sweep, folder)
+            curves, tasks = [], {}
+            for index, row in enumerate(sweep.rows):
+                if row.run is not None and row.status == "done":
+                    run, variant = (
+                        sweep.run(index) if self.readers else row.run,
+                        row.settings["variant"],
+                    )
+                    curves.append(self._curves(run).assign(variant=variant, seed=row.seed))
+                    tasks.setdefault(variant, run.task["description"])
+            failures = [row.failure for row in sweep.rows if row.failure]
+            return Outcome(pd.concat(curves) if curves else pd.DataFrame(), tasks, failures)
+
+        return Work(
+            **self._facts(conditions, grid.points[0].experiment.training.steps),
+            folder=self.name,
+            runs=len(keys),
+            is_parallel=True,
+            kept=kept,
+            carry_out=carry_out,
+        )
+
+    def _curves(self, run: Run) -> pd.DataFrame:
+        # A constant answer correlates with a biased core, but not once the groups weigh equally.
+        metrics = {"balanced_core": correlation(run.history["mean_group_accuracy"])}
+        for read in self.readers:
+            metrics |= read(run)
+        return run.history.assign(**metrics)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class OrdersStudy(_Training):
+    """`orders`, whose variants are ``real``, ``trained on CLONE`` and ``tested on CLONE``."""
+
+    def prepare(self, conditions: Conditions) -> Work:
+        draft = self._draft(conditions, {"orders.seeds": self._seeds(conditions)})
+        study = orders.Study(draft.check(), OrdersSettings.parse(draft.table["orders"]))
+        steps, seeds = study.experiment.training.steps, range(study.settings.seeds)
+        names = [f"{name}.{seed}" for name in (REAL, *study.settings.train_on) for seed in seeds]
+
+        def kept(folder: Path) -> int:
+            return sum(bool(store.find_run(folder / ORDERS_RUNS, name)) for name in names)
+
+        def carry_out(folder: Path, _: KeptPlace, overwrite: bool, shown: bool) -> Outcome:
+            with show_progress(study.steps, shown=shown) as advance:
+                try:
+                    result = study.in_folder(folder, overwrite=overwrite, progress=advance)
+                except InputError as error:
+                    return Outcome(pd.DataFrame(), failures=[str(error)])
+            trained, tested = result.curves["trained_on"], result.curves["tested_on"]
+            variant = ("trained on " + trained).where(trained != REAL, "tested on " + tested)
+            return Outcome(
+                result.curves.assign(variant=variant.replace(f"tested on {REAL}", REAL)),
+                {REAL: result.task["description"]},
+                ["Training diverged." for run in result.runs if run["status"] == "diverged"],
+            )
+
+        return Work(
+            **self._facts(conditions, steps),
+            folder=f"{self.name}-{study.fingerprint[:8]}",
+            runs=len(names),
+            kept=kept,
+            carry_out=carry_out,
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Calculation(Study):
+    """A function from a seed to curves, too brief to be worth keeping. ``cost`` is its seconds."""
+
+    function: Callable[[int], pd.DataFrame]
+    cost: float
+
+    def prepare(self, conditions: Conditions) -> Work:
+        seeds = self._seeds(conditions)
+
+        def carry_out(*_: object) -> Outcome:
+            return Outcome(
+                pd.concat(self.function(seed).assign(seed=seed) for seed in range(seeds))
+            )
+
+        setup = f"{self.setup} {seeds} seeds."
+        return Work(setup=setup, folder=None, runs=seeds, seconds=self.cost, carry_out=carry_out)

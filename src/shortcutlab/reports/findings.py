@@ -1,0 +1,30 @@
+"""The page of `reproduce`, and its table as files."""
+
+from collections.abc import Container
+from pathlib import Path
+
+from shortcutlab.experiments.reproduction import Findings, load_findings
+from shortcutlab.reports import findings_words as words
+from shortcutlab.reports.findings_figures import finding_figure
+from shortcutlab.reports.pages import FIGURES, REPORT, figure_uri, save_figure, write_page
+from shortcutlab.reports.style import style
+from shortcutlab.storage import write_csv, write_text
+
+MARKDOWN, TABLE = "findings.md", "findings.csv"
+FILES = (MARKDOWN, TABLE, REPORT, FIGURES)
+
+
+def write_findings_report(
+    directory: Path, findings: Findings | None = None, *, changed: Container[str] | None = None
+) -> Path:
+    """Write the tables, figures and page. With ``changed``, other figures are not drawn again."""
+    findings = load_findings(directory) if findings is None else findings
+    listed, figures = list(findings), {}
+    write_csv(directory / TABLE, findings.table)
+    write_text(directory / MARKDOWN, f"{words.as_markdown(listed)}\n{words.METHOD}\n")
+    with style():
+        for finding in (each for each in listed if each.panels):
+            name = finding.name
+            kept = changed is not None and name not in changed and figure_uri(directory, name)
+            figures[name] = kept or save_figure(finding_figure(finding.panels), directory, name)
+    return write_page(directory, "findings.html", findings=listed, figures=figures, words=words)

@@ -1,0 +1,133 @@
+"""Findings in words, for a terminal, a page and Markdown."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from shortcutlab.experiments.reproduction import Estimate, Finding, Measurement
+from shortcutlab.reports.pages import number
+from shortcutlab.reports.sweep_tables import escape_markdown
+
+METHOD = (
+    "Each figure is a mean over seeds with Student's 95% interval; a ratio (×) is a geometric "
+    "mean. A rule holds if the whole interval meets it, does not hold if none of it does, and is "
+    "otherwise inconclusive. A claim holds if all its rules do, and does not if any does not. No "
+    "interval allows for the many comparisons."
+)
+_TALLIES = {
+    "holds": ("holds", "hold"),
+    "does not hold": ("does not hold", "do not hold"),
+    "inconclusive": ("is inconclusive", "are inconclusive"),
+    "not run": ("was not run", "were not run"),
+}
+
+
+def ours(estimate: Estimate) -> str:
+    """Return a value and its interval.
+
+    >>> ours(Estimate(value=2.5, low=2, high=3.125, seeds=30, is_ratio=True))
+    '2.50× (2.00 to 3.12)'
+    """
+    ends = estimate.low, estimate.high
+    # An end that rounded to 0.00 would hide on which side of 0 it lies.
+    digits = 3 if any(0 < abs(end) < 0.005 for end in ends) else 2
+    value = number(estimate.value, digits) + "×" * estimate.is_ratio
+    if math.isnan(estimate.low):
+        return f"{value} (no interval)"
+    return f"{value} ({' to '.join(number(end, digits) for end in ends)})"
+
+
+def verdict(finding: Finding) -> str:
+    """Return the verdict with any reason to take it less seriously."""
+    limits = ["quick"] * finding.quick + ["on stand-in data"] * finding.stand_in
+    return finding.verdict + (f" ({', '.join(limits)})" if limits and finding.measured else "")
+
+
+def tally(findings: Sequence[Finding]) -> str:
+    counts: Counter[str] = Counter(finding.verdict for finding in findings)
+    parts = [f"{n} {forms[n > 1]}" for key, forms in _TALLIES.items() if (n := counts[key])]
+    return f"Of {_counted(len(findings), 'claim')}, {', '.join(parts) or 'none has ended'}."
+
+
+def caveats(findings: Sequence[Finding]) -> list[str]:
+    measured, notes = [finding for finding in findings if finding.measured], []
+    if any(finding.quick for finding in measured):
+        notes.append(
+            "Quick results have 3 seeds and shorter training, and can differ from full ones."
+        )
+    if any(finding.stand_in for finding in measured):
+        notes.append(
+            "Stand-in data are scikit-learn's digits, which say little about CIFAR-10. "
+            "Give --download, or --data NAME=PATH."
+        )
+    return notes
+
+
+def statement(finding: Finding) -> str:
+    """Return a claim and its rules, as they are told before it runs."""
+    lines = [f"{finding.name} ({finding.source}): {finding.claim}"]
+    if finding.reason:
+        return f"{lines[0]}\n  Not run. {finding.reason}"
+    return "\n".join([*lines, *(f"  Rule. {rule}" for rule in finding.rules)])
+
+
+def outcome(finding: Finding) -> str:
+    lines = [f"  Ours. {each.quantity}: {_compared(each)}" for each in finding.measured]
+    return "\n".join([*lines, f"  Verdict: {verdict(finding)}. {finding.reason or ''}".rstrip()])
+
+
+def estimate(planned: Sequence[Finding], runs: int, seconds: float, processes: int) -> str:
+    """Say how much there is to do.
+
+    >>> estimate([], 40, 4000, 2)
+    '0 findings need 40 more runs: about 67 minutes with 2 processes.'
+    """
+    lacking = sum(finding.reason is not None for finding in planned)
+    unit, size = next(
+        (unit, size)
+        for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+        if seconds >= 2 * size or size == 1
+    )
+    ready = len(planned) - lacking
+    work = f"{_counted(ready, 'finding')} need{'s' * (ready == 1)} {_counted(runs, 'more run')}"
+    time = f"{_counted(math.ceil(seconds / size), unit)} with {processes} process"
+    sentence = f"{work}: about {time}{'es' * (processes > 1)}."
+    return sentence + f" {lacking} cannot run here." * bool(lacking)
+
+
+def summary(findings: Sequence[Finding]) -> str:
+    """Return a line for each finding, and under one that does not simply hold, the reason."""
+    width, lines = max(len(finding.name) for finding in findings), []
+    for finding in findings:
+        lines.append(f"{finding.name:{width}}  {verdict(finding)}")
+        deciding = [m for m in finding.measured if m.verdict == finding.verdict != "holds"]
+        lines += [f"    {each.quantity}: {ours(each)}; rule: {each.rule}" for each in deciding[:1]]
+        lines += [f"    {finding.reason}"] if finding.reason else []
+    return "\n".join([*lines, "", tally(findings), *caveats(findings)])
+
+
+def by_topic(findings: Sequence[Finding]) -> list[tuple[str, list[Finding]]]:
+    return [(topic, list(group)) for topic, group in groupby(findings, lambda each: each.topic)]
+
+
+def as_markdown(findings: Sequence[Finding]) -> str:
+    """Return one table: a row for each claim, and under it a row for each quantity."""
+    rows = [["Claim", "Paper", "Ours", "Rule", "Verdict"], ["---"] * 5]
+    for finding in findings:
+        title = f"**{finding.claim}** `{finding.name}`"
+        reason = escape_markdown(finding.reason or "")
+        rows.append([title, finding.source, reason, "", f"**{verdict(finding)}**"])
+        rows += [
+            [each.quantity, each.paper or "", ours(each), each.rule or "", each.verdict or ""]
+            for each in finding.measured
+        ]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def _compared(each: Measurement) -> str:
+    return ours(each) + (f"; paper: {each.paper}" if each.paper else "")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
