@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format benchmark
+.PHONY: demo test lint format docs benchmark
 
 demo: .venv/.base
 	$(BIN)/shortcutlab run parity
@@ -20,6 +20,9 @@ format: .venv/.dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
+docs: .venv/.docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
 benchmark: .venv/.benchmark
 	$(BIN)/python benchmarks/trainer.py
 	$(BIN)/python benchmarks/command.py
@@ -35,6 +38,10 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/.base .venv/.docs
+
+.venv/.docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[docs]'
 	@touch $@ .venv/.base
 
 .venv/.benchmark: .venv/.dev
