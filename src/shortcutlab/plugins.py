@@ -49,7 +49,12 @@ def resolve(reference: str) -> Any:
 
 
 def source_digest(thing: object) -> str:
-    """Return a digest of the file that defines ``thing``, so that an edit makes a new run."""
+    """Return a digest of the file that defines ``thing``, so that an edit makes a new run.
+
+    Our own files do not count, or a stopped run could not resume after an upgrade.
+    """
+    if str(getattr(thing, "__module__", "")).startswith("shortcutlab."):
+        return ""
     try:
         path = inspect.getsourcefile(thing if inspect.isroutine(thing) else _class_of(thing))
         return hashlib.sha256(Path(path or "").read_bytes()).hexdigest()

@@ -57,8 +57,8 @@ def reproduce(
         overwrite: Repeat the runs that ``out`` holds.
         progress: Show progress. By default it shows in a terminal or a notebook.
 
-    >>> reproduce(["perceptron", "waterbirds-strength"], quick=True)
-    perceptron: holds
+    >>> reproduce(["gradient-gap", "waterbirds-strength"], quick=True)
+    gradient-gap: holds (quick)
     waterbirds-strength: not run
     """
     check_overwrite(out, overwrite)

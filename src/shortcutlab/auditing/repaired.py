@@ -31,7 +31,7 @@ FILES = ("repair.json", "head.npz", "report.html")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Repair:
-    """What `repair` made. Print it to read whether it helped; docs/repair.md explains every field.
+    """What `repair` made. Print it to read whether it helped; docs/formats.md explains every field.
 
     The layer is ``embeddings @ weight.T + bias``, with ``weight`` of shape (classes, units). Its
     outputs stand for ``classes``, in order.

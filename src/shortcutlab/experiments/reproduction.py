@@ -24,7 +24,7 @@ class _Record(BaseModel):
 
 
 class Estimate(_Record):
-    """A mean over ``seeds`` with its 95% interval. What the seeds cannot give is NaN."""
+    """A mean over ``seeds`` with its 95% interval. An end that they cannot give is NaN."""
 
     value: Number
     low: Number
@@ -114,12 +114,18 @@ class Finding(_Record):
     stand_in: bool = False
     panels: list[Panel] = []
 
+    @property
+    def qualified_verdict(self) -> str:
+        """The verdict, with any reason to take it less seriously, as in ``holds (quick)``."""
+        limits = ["quick"] * self.quick + ["on stand-in data"] * self.stand_in
+        return self.verdict + (f" ({', '.join(limits)})" if limits and self.measured else "")
+
     def to_dict(self) -> dict[str, Any]:
         """Return all but the figure as plain values: what ``--json`` prints."""
         return self.model_dump(exclude={"panels"})
 
     def __repr__(self) -> str:
-        return f"<Finding {self.name!r}: {self.verdict}>"
+        return f"<Finding {self.name!r}: {self.qualified_verdict}>"
 
 
 class Findings:
@@ -136,14 +142,15 @@ class Findings:
     @property
     def table(self) -> pd.DataFrame:
         """One row for each measured quantity, or for a finding that was not run."""
+        facts = ["verdict", "quick", "stand_in"]
         rows = [
-            {"finding": finding.name, "verdict": finding.verdict}
-            | {"rule_verdict" if key == "verdict" else key: value for key, value in measured}
+            {"finding": finding.name, **finding.model_dump(include=set(facts))}
+            | {"rule_verdict" if key == "verdict" else key: each[key] for key in each}
             for finding in self
-            for measured in finding.measured or [()]
+            for each in [measured.model_dump() for measured in finding.measured] or [{}]
         ]
         numbers = ["value", "low", "high", "seeds"]
-        columns = ["finding", "verdict", "quantity", "paper", *numbers, "rule", "rule_verdict"]
+        columns = ["finding", *facts, "quantity", "paper", *numbers, "rule", "rule_verdict"]
         return pd.DataFrame(rows, columns=columns).astype({"seeds": "Int64"})
 
     def __getitem__(self, name: str) -> Finding:
@@ -157,7 +164,7 @@ class Findings:
         return len(self._by_name)
 
     def __repr__(self) -> str:
-        return "\n".join(f"{finding.name}: {finding.verdict}" for finding in self)
+        return "\n".join(f"{finding.name}: {finding.qualified_verdict}" for finding in self)
 
 
 def save_findings(findings: Findings, directory: Path) -> None:

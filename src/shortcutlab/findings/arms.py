@@ -42,8 +42,9 @@ class Arm:
     def at(self, metric: str, step: float | BySeed) -> BySeed:
         """Return a metric at the last probe step up to ``step``, which may differ by seed."""
         curve = self.curve(metric)
-        steps = pd.Series(step, index=curve.columns)
-        return curve.where(curve.index.to_numpy()[:, None] <= steps.to_numpy()).ffill().iloc[-1]
+        steps = pd.Series(step, index=curve.columns).dropna()
+        found = {seed: curve.loc[:last, seed].iloc[-1] for seed, last in steps.items()}
+        return pd.Series(found, index=curve.columns, dtype=float)
 
     def when(self, metric: str, other: str, level: float) -> BySeed:
         """Return a metric where ``other`` first rises through ``level``, by interpolation."""

@@ -1,5 +1,7 @@
 """Studies that need no sweep: one step of a real network, and one neuron's gradient flow."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -11,8 +13,8 @@ from shortcutlab.tasks import BooleanTask
 from shortcutlab.tasks.feeds import Batch
 
 GAP_DEGREES = (6, 8, 10, 12)
+GAP_SHORTCUT: dict[str, Any] = {"spurious_degree": 4, "strength": 0.9}
 
-_GAP_SPURIOUS_DEGREE, _GAP_STRENGTH = 4, 0.9
 _GAP_BATCH, _GAP_BATCHES = 2**16, 128
 _FLOW_ROWS = 20_000
 _FLOW_TIMES = np.geomspace(1e-2, 1e6, 65)
@@ -22,13 +24,11 @@ def gradient_gaps(seed: int) -> pd.DataFrame:
     """For each core degree, the gaps that the trainer's first step shows, and the predicted."""
     rows = []
     for degree in GAP_DEGREES:
-        sizes = {"noise": 1, "strength": _GAP_STRENGTH}
-        task = BooleanTask(f"parity:{degree}", f"parity:{_GAP_SPURIOUS_DEGREE}", **sizes, seed=seed)
+        functions = f"parity:{degree}", f"parity:{GAP_SHORTCUT['spurious_degree']}"
+        task = BooleanTask(*functions, noise=1, strength=GAP_SHORTCUT["strength"], seed=seed)
         gradient = _first_gradient(task)
         gaps = gradient - gradient[-1]
-        predicted = theory.fourier_gaps(
-            core_degree=degree, spurious_degree=_GAP_SPURIOUS_DEGREE, **sizes
-        )
+        predicted = theory.fourier_gaps(core_degree=degree, noise=1, **GAP_SHORTCUT)
         rows.append({
             "variant": f"degree {degree}",
             "step": 0,
@@ -48,8 +48,9 @@ def _first_gradient(task: BooleanTask) -> np.ndarray:
         "head.weight": np.array([[0, 0], [1, -1]], np.float32),
         "head.bias": np.zeros(2, np.float32),
     }
-    training = TrainingSettings(steps=1, batch_size=_GAP_BATCH, learning_rate=1, momentum=0)
-    learner = make_learner(task, ModelSettings(width=2), training, seed=task.seed, initial=start)
+    plain_step = {"steps": 1, "batch_size": _GAP_BATCH, "learning_rate": 1, "momentum": 0}
+    model, training = ModelSettings.parse({"width": 2}), TrainingSettings.parse(plain_step)
+    learner = make_learner(task, model, training, seed=task.seed, initial=start)
     untrained, rng, moves = learner.state(), stream(task.seed, "gradient"), []
     for _ in range(_GAP_BATCHES):
         rows = task.draw(_GAP_BATCH, rng)

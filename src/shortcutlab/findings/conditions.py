@@ -8,6 +8,7 @@ from typing import Any
 
 from shortcutlab.errors import InputError, check_choice, require
 from shortcutlab.readers import downloads
+from shortcutlab.readers.images import read_images
 
 BENCHMARKS = ("waterbirds", "celeba", "multinli", "civilcomments")
 # Each encoder's name here, and the setting and value by which an experiment asks the hub for it.
@@ -44,6 +45,13 @@ class Conditions:
                 raise InputError(f"There is no file or folder {path}, given for {name}.")
             if (whole := name.removesuffix("-test")) not in self.data:
                 raise InputError(f"{name} has no effect without {whole}. Name both.")
+            if whole in downloads.DOWNLOADS:
+                read_images(Path(path).expanduser())  # A fault must not wait for an hour of runs.
+        if self.device is not None:
+            require("torch", extra="torch", purpose="Choosing a device")
+            from shortcutlab.learners.pytorch.network import usable_device
+
+            usable_device(self.device, setting="device")
 
     def check_extra(self, extra: str | None) -> None:
         try:

@@ -12,7 +12,7 @@ from shortcutlab.findings.arms import Arm, BySeed, Evidence
 from shortcutlab.findings.measures import CORE, DECODED_CORE, DECODED_SPURIOUS, SPURIOUS
 from shortcutlab.findings.rules import mean
 
-_FEATURES = {
+_FEATURES: dict[str, dict[str, Any]] = {
     CORE: {"label": "Core", "tone": "core"},
     SPURIOUS: {"label": "Spurious", "tone": "spurious"},
     DECODED_CORE: {"label": "Decoded core", "tone": "core", "dashed": True},

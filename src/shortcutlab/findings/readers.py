@@ -42,12 +42,14 @@ def neurons(run: Run) -> dict[str, Any]:
     """Follow the first layer's neurons, sorted by the side on which they end."""
     sizes, sides = run.traces["layer1_weights"], run.traces["layer1_subnetwork"]
     spurious, ends = sides == SPURIOUS, sides[-1]
+    # A neuron that merely stops counting as spurious must not take its weight out of the total.
+    at_their_height = spurious[(sizes[..., SPURIOUS] * spurious).sum(axis=1).argmax()]
+    history = run.history
     reading = {
         "spurious_to_the_end": _mean_where(ends == SPURIOUS, spurious),
         "core_once_spurious": _mean_where(spurious, ends == CORE),
-        "spurious_hidden_total": (sizes[..., SPURIOUS] * spurious).sum(axis=1),
-        "spurious_head_total": run.history["spurious_neurons"]
-        * run.history["spurious_head_weight"],
+        "spurious_hidden_total": sizes[:, at_their_height, SPURIOUS].sum(axis=1),
+        "spurious_head_total": history["spurious_neurons"] * history["spurious_head_weight"],
     }
     for side, code in _SIDES.items():
         for inputs, block in _SIDES.items():
@@ -74,7 +76,7 @@ def deep_neurons(run: Run) -> dict[str, Any]:
 
 
 def head_reliance(run: Run) -> dict[str, Any]:
-    """The head's mean weight on spurious neurons over that on core neurons.
+    """The head's mean weight on spurious neurons, as a share of that and the one on core neurons.
 
     It is given as trained, and refitted with a heavy L1 penalty to skewed or to balanced rows.
     """
@@ -89,7 +91,7 @@ def head_reliance(run: Run) -> dict[str, Any]:
     sides, reading = run.traces["layer1_subnetwork"][-1], {}
     for name, weight in weights.items():
         core, spurious = (_mean_where(np.ptp(weight, axis=0), sides == s) for s in (CORE, SPURIOUS))
-        reading[f"reliance_{name}"] = spurious / core if core > 0 else np.nan
+        reading[f"reliance_{name}"] = spurious / (core + spurious) if core + spurious else np.nan
     return reading
 
 

@@ -104,7 +104,7 @@ class Reproducer:
 
     def _judged(self, claim: Claim, outcomes: Sequence[Outcome]) -> Finding:
         works = [self._works[study] for study in claim.studies]
-        facts = self._unmeasured(claim) | {
+        facts: dict[str, Any] = self._unmeasured(claim) | {
             "studies": [f"{STUDIES}/{work.folder}" for work in works if work.folder],
             "tasks": {name: task for each in outcomes for name, task in each.tasks.items()},
         }

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from shortcutlab.findings.studies import Study
 NEGLIGIBLE = 0.05  # A correlation, or a difference of two, that counts as none.
 HIGH = 0.8  # "High", "almost all", "successfully".
 FEW = 0.2  # "Very small", "hardly any".
-CLOSE = {"above": 0.8, "below": 1.25}  # A measurement over its prediction.
+CLOSE: dict[str, Any] = {"above": 0.8, "below": 1.25}  # A measurement over its prediction.
+
+_FEW_CENSORED = 0.1
 
 Measure = Callable[[Evidence], Estimate]
 
@@ -38,30 +41,38 @@ def geometric_mean(ratios: BySeed) -> Estimate:
 def time_ratio(steps: BySeed, others: BySeed, last_step: float) -> Estimate:
     """Compare two times that are NaN where a run never got there.
 
-    Such a run counts as arriving at ``last_step``, which draws the ratio towards 1. If on neither
-    side most runs arrived, that is all the ratio would show, so it gets no interval.
+    Such a run counts as arriving at ``last_step``, which draws the ratio towards 1. So if many on
+    one side never arrived, an end of the interval that their real times could move is left open.
     """
     ratio = geometric_mean(steps.fillna(last_step) / others.fillna(last_step))
-    if max(steps.notna().mean(), others.notna().mean()) > 0.5:
-        return ratio
-    return ratio.model_copy(update={"low": math.nan, "high": math.nan})
+    ends = {}
+    if steps.isna().mean() > _FEW_CENSORED and ratio.high >= 1:
+        ends["high"] = math.nan
+    if others.isna().mean() > _FEW_CENSORED and ratio.low <= 1:
+        ends["low"] = math.nan
+    return ratio.model_copy(update=ends)
 
 
 @dataclass(frozen=True)
 class Check:
-    """A quantity, and where the claim puts it. With no bound, it decides nothing."""
+    """A quantity, and where the claim puts it. With no bound, it decides nothing.
+
+    A ``premise`` must hold for the other checks to mean anything. If it fails, the claim has not
+    been put to the test, and is inconclusive.
+    """
 
     quantity: str
     measure: Measure
     above: float = -math.inf
     below: float = math.inf
     paper: str | None = None
+    premise: bool = False
 
     @property
     def rule(self) -> str | None:
         bounds = {"above": self.above, "below": self.below}
         words = [f"{word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound)]
-        return " and ".join(words).replace("-", "−") or None
+        return " and ".join(words).replace("-", "−") + ", as a premise" * self.premise or None
 
     def verdict(self, estimate: Estimate) -> Verdict:
         """Say whether the whole interval lies within the bounds, outside them, or neither.
@@ -70,9 +81,11 @@ class Check:
         >>> [check.verdict(Estimate(value=x, low=x - 1, high=x + 1, seeds=9)) for x in (2, 0, -2)]
         ['holds', 'inconclusive', 'does not hold']
         """
-        if self.above < estimate.low and estimate.high < self.below:
+        low, high = estimate.low, estimate.high  # An open end is NaN, and passes no comparison.
+        is_above = self.above < low or self.above == -math.inf
+        if is_above and (high < self.below or self.below == math.inf):
             return "holds"
-        if estimate.high <= self.above or self.below <= estimate.low:
+        if (high <= self.above or self.below <= low) and not self.premise:
             return "does not hold"
         return "inconclusive"
 

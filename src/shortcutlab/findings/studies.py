@@ -104,7 +104,7 @@ class _Training(Study):
         if self.extra and conditions.device:
             changes["training.device"] = conditions.device
         return Draft(
-            conditions.located(read_draft(self.preset).changed(changes | own).table), Path()
+            conditions.located(read_draft(self.preset).changed({**changes, **own}).table), Path()
         )
 
     def _facts(self, conditions: Conditions, steps: int) -> dict[str, Any]:
@@ -140,7 +140,8 @@ class SweepStudy(_Training):
             with store.locked(folder):
                 store.save_plan(sweep, folder)
                 store.save_table(sweep, folder)
-            curves, tasks = [], {}
+            curves = []
+            tasks: dict[str, str] = {}
             for index, row in enumerate(sweep.rows):
                 if row.run is not None and row.status == "done":
                     run, variant = (

@@ -33,15 +33,12 @@ def ours(estimate: Estimate) -> str:
     # An end that rounded to 0.00 would hide on which side of 0 it lies.
     digits = 3 if any(0 < abs(end) < 0.005 for end in ends) else 2
     value = number(estimate.value, digits) + "×" * estimate.is_ratio
+    low, high = (number(end, digits) for end in ends)
     if math.isnan(estimate.low):
-        return f"{value} (no interval)"
-    return f"{value} ({' to '.join(number(end, digits) for end in ends)})"
-
-
-def verdict(finding: Finding) -> str:
-    """Return the verdict with any reason to take it less seriously."""
-    limits = ["quick"] * finding.quick + ["on stand-in data"] * finding.stand_in
-    return finding.verdict + (f" ({', '.join(limits)})" if limits and finding.measured else "")
+        interval = "no interval" if math.isnan(estimate.high) else f"at most {high}"
+    else:
+        interval = f"at least {low}" if math.isnan(estimate.high) else f"{low} to {high}"
+    return f"{value} ({interval if estimate.seeds or math.isnan(estimate.value) else 'exact'})"
 
 
 def tally(findings: Sequence[Finding]) -> str:
@@ -74,7 +71,9 @@ def statement(finding: Finding) -> str:
 
 def outcome(finding: Finding) -> str:
     lines = [f"  Ours. {each.quantity}: {_compared(each)}" for each in finding.measured]
-    return "\n".join([*lines, f"  Verdict: {verdict(finding)}. {finding.reason or ''}".rstrip()])
+    return "\n".join(
+        [*lines, f"  Verdict: {finding.qualified_verdict}. {finding.reason or ''}".rstrip()]
+    )
 
 
 def estimate(planned: Sequence[Finding], runs: int, seconds: float, processes: int) -> str:
@@ -100,7 +99,7 @@ def summary(findings: Sequence[Finding]) -> str:
     """Return a line for each finding, and under one that does not simply hold, the reason."""
     width, lines = max(len(finding.name) for finding in findings), []
     for finding in findings:
-        lines.append(f"{finding.name:{width}}  {verdict(finding)}")
+        lines.append(f"{finding.name:{width}}  {finding.qualified_verdict}")
         deciding = [m for m in finding.measured if m.verdict == finding.verdict != "holds"]
         lines += [f"    {each.quantity}: {ours(each)}; rule: {each.rule}" for each in deciding[:1]]
         lines += [f"    {finding.reason}"] if finding.reason else []
@@ -116,8 +115,8 @@ def as_markdown(findings: Sequence[Finding]) -> str:
     rows = [["Claim", "Paper", "Ours", "Rule", "Verdict"], ["---"] * 5]
     for finding in findings:
         title = f"**{finding.claim}** `{finding.name}`"
-        reason = escape_markdown(finding.reason or "")
-        rows.append([title, finding.source, reason, "", f"**{verdict(finding)}**"])
+        detail = escape_markdown(finding.reason or " ".join(finding.setup))
+        rows.append([title, finding.source, detail, "", f"**{finding.qualified_verdict}**"])
         rows += [
             [each.quantity, each.paper or "", ours(each), each.rule or "", each.verdict or ""]
             for each in finding.measured

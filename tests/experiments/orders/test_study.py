@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import shortcutlab as sl
 from shortcutlab.api.ordering import plan
-from shortcutlab.experiments.claims import held
+from shortcutlab.experiments.folders import held
 from shortcutlab.experiments.orders.material import Material
 from shortcutlab.experiments.orders.results import departure
 from shortcutlab.reports.orders_words import summarise

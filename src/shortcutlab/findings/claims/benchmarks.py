@@ -1,8 +1,9 @@
 """The claims on Waterbirds, CelebA, MultiNLI and CivilComments."""
 
-from shortcutlab.experiments.reproduction import Estimate
+from shortcutlab.experiments.reproduction import Estimate, Panel
 from shortcutlab.findings import panels
 from shortcutlab.findings.arms import Evidence
+from shortcutlab.findings.claims.debiasing import FINDS, inference
 from shortcutlab.findings.claims.subnetworks import Printed, on_images
 from shortcutlab.findings.designs import benchmarks
 from shortcutlab.findings.measures import CORE, DECODED_CORE, final, final_change, final_gap
@@ -15,22 +16,22 @@ _PRINTED = {
 
 
 def _head_start(arms: Evidence) -> Estimate:
-    return mean(arms["pretrained"].at(DECODED_CORE, 0) - arms["random"].at(DECODED_CORE, 0))
+    return mean(arms["pretrained"].at(DECODED_CORE, 0))
 
 
-def _every_variant(arms: Evidence) -> list[panels.Panel]:
+def _every_variant(arms: Evidence) -> list[Panel]:
     return [panels.features(arms, variant) for variant in arms]
 
 
 def _pretraining(name: str) -> Claim:
     return Claim(
         name=f"pretraining-{name}",
-        source="Figures 26 and 27",
+        source="Our reading of Figures 26 and 27",
         text=f"On {benchmarks.TITLES[name]} a pretrained encoder holds the core feature from the "
         "outset, and ends better than a random one.",
         studies=[benchmarks.STARTS[name]],
         checks=[
-            Check("Decoded core at step 0, pretrained less random", _head_start, above=0),
+            Check("Decoded core at step 0, pretrained", _head_start, above=FEW),
             Check("Final core, pretrained less random", final_gap("pretrained", "random"), above=0),
         ],
         panels=_every_variant,
@@ -40,7 +41,7 @@ def _pretraining(name: str) -> Claim:
 CLAIMS = [
     Claim(
         name="waterbirds-optimisers",
-        source="Figure 10",
+        source="Our reading of Figure 10",
         text="On Waterbirds, retraining the head gains whatever the momentum and weight decay.",
         studies=[benchmarks.WATERBIRDS_OPTIMISERS],
         checks=[
@@ -59,6 +60,12 @@ CLAIMS = [
         studies=[benchmarks.WATERBIRDS_STRENGTHS],
         checks=[
             Check(
+                "Final core when pretrained, strength 0.5",
+                final("pretrained, strength 0.5"),
+                above=FEW,
+                premise=True,
+            ),
+            Check(
                 "Final core when pretrained, strength 0.5 less 0.95",
                 final_gap("pretrained, strength 0.5", "pretrained, strength 0.95"),
                 below=FEW,
@@ -68,6 +75,13 @@ CLAIMS = [
             ),
         ],
         panels=_every_variant,
+    ),
+    inference(
+        "waterbirds",
+        "On Waterbirds an early network's outputs find the minority.",
+        benchmarks.STARTS["waterbirds"],
+        "pretrained",
+        FINDS,
     ),
     *map(_pretraining, benchmarks.TITLES),
     *(

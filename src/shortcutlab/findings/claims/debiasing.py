@@ -11,12 +11,12 @@ from shortcutlab.findings.rules import HIGH, NEGLIGIBLE, Check, Claim
 from shortcutlab.findings.studies import Study
 
 _GUESSES = {"errors": "JTT's errors", "clusters": "SPARE's clusters", "loss": "Highest losses"}
-_FINDS: dict[str, Any] = {"above": HIGH}
+FINDS: dict[str, Any] = {"above": HIGH}
 _MISSES: dict[str, Any] = {"below": 0.5, "paper": "below 0.5"}
 _COLUMNS = (NO_SHORTCUT, "erm", *METHODS)
 
 
-def _inference(name: str, text: str, study: Study, variant: str, rule: Mapping[str, Any]) -> Claim:
+def inference(name: str, text: str, study: Study, variant: str, rule: Mapping[str, Any]) -> Claim:
     return Claim(
         name=f"inference-{name}",
         source="R5, Figures 6 and 25",
@@ -42,8 +42,10 @@ def _inference(name: str, text: str, study: Study, variant: str, rule: Mapping[s
     )
 
 
-def _methods(name: str, title: str, studies: Sequence[Study], printed: Sequence[float]) -> Claim:
-    """``printed`` is a row of Table 6, in the order of `_COLUMNS`."""
+def _methods(
+    name: str, title: str, studies: Sequence[Study], printed: Sequence[float], worst: float
+) -> Claim:
+    """``printed`` is a row of Table 6, in the order of `_COLUMNS`. ``worst`` is from Figure 25."""
     paper = dict(zip(_COLUMNS, printed, strict=True))
 
     def gain(method: str, **bound: Any) -> Check:
@@ -55,12 +57,17 @@ def _methods(name: str, title: str, studies: Sequence[Study], printed: Sequence[
     return Claim(
         name=f"methods-{name}",
         source="R5, Table 6",
-        text=f"On {title} no method without group labels gains, and balanced retraining does.",
+        text=f"On {title} guessing the minority gains nothing, and balanced retraining helps.",
         studies=studies,
         checks=[
             *(Check(f"Final core, {v}", final(v), paper=f"{paper[v]:g}") for v in _COLUMNS[:2]),
             *(gain(method, below=NEGLIGIBLE) for method in METHODS if method != "llr"),
             gain("llr", above=0),
+            Check(
+                "Final worst-group accuracy, jtt",
+                final("jtt", "worst_group_accuracy"),
+                paper=f"{worst:g}",
+            ),
         ],
         panels=lambda arms: [
             panels.columns(
@@ -71,28 +78,35 @@ def _methods(name: str, title: str, studies: Sequence[Study], printed: Sequence[
 
 
 CLAIMS = [
-    _inference(
+    inference(
         "parity",
         "On a parity task an early network's outputs find the minority.",
         boolean.PARITY_MINORITY,
         "finite parity",
-        _FINDS,
+        FINDS,
     ),
-    _inference(
+    inference(
         "hard-staircase",
         "On Hard Staircase no stopping step finds the minority.",
         boolean.HARD_STAIRCASE,
         "erm",
         _MISSES,
     ),
-    _inference(
+    inference(
         "domino",
         "On dominoes with an easy digit an early network's outputs find the minority.",
         images.DOMINO,
         "strength 0.95",
-        _FINDS,
+        FINDS,
     ),
-    _inference(
+    inference(
+        "coloured-mnist",
+        "On coloured MNIST an early network's outputs find the minority.",
+        images.COLOURED_MNIST,
+        "erm",
+        FINDS,
+    ),
+    inference(
         "hard-domino",
         "On Hard Domino no stopping step finds the minority.",
         images.HARD_DOMINO,
@@ -104,11 +118,13 @@ CLAIMS = [
         "Hard Staircase",
         [boolean.HARD_STAIRCASE, boolean.HARD_STAIRCASE_METHODS],
         (0.76, 0.56, -0.31, 0.28, 0.28, 0.15, 0.62),
+        worst=0.42,
     ),
     _methods(
         "hard-domino",
         "Hard Domino",
         [images.HARD_DOMINO, images.HARD_DOMINO_METHODS],
         (0.70, 0.375, -0.22, 0, 0.15, 0.02, 0.55),
+        worst=0.53,
     ),
 ]

@@ -47,18 +47,32 @@ def _shortcut_first(variant: str) -> Check:
     return Check(f"Lead of spurious over core at its peak, {variant}", _lead(variant), above=HIGH)
 
 
-def _retained(variant: str) -> Check:
-    return Check(f"Final decoded spurious, {variant}", final(variant, DECODED_SPURIOUS), above=HIGH)
+def _retained_past_the_core(variants: Iterable[str]) -> list[Check]:
+    return [
+        check
+        for variant in variants
+        for check in (
+            _shortcut_first(variant),
+            Check(f"Final core, {variant}", final(variant), above=HIGH, premise=True),
+            Check(
+                f"Final decoded spurious, {variant}", final(variant, DECODED_SPURIOUS), above=HIGH
+            ),
+        )
+    ]
 
 
 def _side_by_side(variants: Iterable[str]) -> list[Check]:
     return [
-        Check(
-            f"Group-balanced core at the spurious peak, {variant}",
-            at_spurious_peak(variant, BALANCED_CORE),
-            above=NEGLIGIBLE,
-        )
+        check
         for variant in variants
+        for check in (
+            Check(f"Peak of spurious, {variant}", peak(variant, SPURIOUS), above=FEW, premise=True),
+            Check(
+                f"Group-balanced core at that peak, {variant}",
+                at_spurious_peak(variant, BALANCED_CORE),
+                above=NEGLIGIBLE,
+            ),
+        )
     ]
 
 
@@ -132,9 +146,9 @@ CLAIMS = [
     Claim(
         name="dynamics-decay-parity",
         source="Figure 8",
-        text="Under weight decay too, a spurious parity is learned first and is retained.",
+        text="Under weight decay too, a spurious parity comes first and stays once the core comes.",
         studies=[boolean.PARITY_DECAY],
-        checks=[_shortcut_first(_DECAYS[-1]), *map(_retained, _DECAYS)],
+        checks=_retained_past_the_core(_DECAYS),
         panels=_features(*_DECAYS),
     ),
     Claim(
@@ -148,17 +162,9 @@ CLAIMS = [
     Claim(
         name="dynamics-deep-parity",
         source="Figure 9",
-        text="Deeper networks too learn a spurious parity first, then the core, and retain both.",
+        text="In deeper networks too, a spurious parity comes first and stays once the core comes.",
         studies=[boolean.DEEP_PARITY],
-        checks=[
-            check
-            for depth in _DEPTHS
-            for check in (
-                _shortcut_first(depth),
-                Check(f"Final core, {depth}", final(depth), above=HIGH),
-                _retained(depth),
-            )
-        ],
+        checks=_retained_past_the_core(_DEPTHS),
         panels=_features(*_DEPTHS),
     ),
     Claim(
@@ -214,6 +220,7 @@ CLAIMS = [
         text="On dominoes a pretrained network resists a strong shortcut better than a random one.",
         studies=[images.PRETRAINED_DOMINO],
         checks=[
+            Check(f"Final core, {_STARTS[2]}", final(_STARTS[2]), above=FEW, premise=True),
             Check("Core lost to strength 0.95, random less pretrained", _cost_of_strength, above=0),
             Check(
                 "Final spurious at strength 0.95, random less pretrained",

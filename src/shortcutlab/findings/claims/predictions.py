@@ -9,7 +9,7 @@ from shortcutlab import theory
 from shortcutlab.experiments.reproduction import Estimate, Line, Panel
 from shortcutlab.findings import panels
 from shortcutlab.findings.arms import BySeed, Evidence
-from shortcutlab.findings.calculations import GAP_DEGREES
+from shortcutlab.findings.calculations import GAP_DEGREES, GAP_SHORTCUT
 from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.designs.boolean import NO_SHORTCUT
 from shortcutlab.findings.rules import CLOSE, Check, Claim, Measure, geometric_mean, mean
@@ -37,6 +37,19 @@ def _gap_ratio(arms: Evidence, variant: str, prefix: str = "") -> BySeed:
     return abs(
         arms[variant].final(f"{prefix}spurious_gap") / arms[variant].final(f"{prefix}core_gap")
     )
+
+
+def _exact_growth(inputs: int) -> Measure:
+    def ratio(degree: int) -> float:
+        gaps = theory.fourier_gaps(
+            core_degree=degree,
+            **GAP_SHORTCUT,
+            noise=inputs - degree - GAP_SHORTCUT["spurious_degree"],
+        )
+        return abs(gaps.spurious / gaps.core)
+
+    growth = ratio(GAP_DEGREES[-1]) / ratio(GAP_DEGREES[0])
+    return lambda _: Estimate(value=growth, low=growth, high=growth, seeds=0, is_ratio=True)
 
 
 def _gap_panels(arms: Evidence) -> list[Panel]:
@@ -144,7 +157,8 @@ CLAIMS = [
     Claim(
         name="gradient-gap-growth",
         source="After Lemma 1",
-        text="The spurious gap outgrows the core gap exponentially in the difference of degrees.",
+        text="The spurious gap outgrows the core gap exponentially in the difference of degrees, "
+        "even with as few inputs as in the experiments.",
         studies=[boolean.GRADIENT_GAPS],
         checks=[
             Check(
@@ -154,7 +168,8 @@ CLAIMS = [
                 ),
                 # The paper's rate is a factor of n ≥ 11 for each two degrees. This asks for 2.
                 above=2 ** ((GAP_DEGREES[-1] - GAP_DEGREES[0]) / 2),
-            )
+            ),
+            *(Check(f"The same by Lemma 1, in {n} inputs", _exact_growth(n)) for n in (21, 101)),
         ],
         panels=_growth_panels,
     ),

@@ -1,5 +1,7 @@
 """Aswani's primer: networks use the data's statistics in rising order."""
 
+from typing import Any
+
 import pandas as pd
 
 from shortcutlab.experiments.orders.results import departure
@@ -15,7 +17,7 @@ _ACCURACY = "accuracy"
 _TOLERANCE = OrdersSettings.model_fields["tolerance"].default
 _EARLY = slice(2**4, 2**12)  # The steps in which the primer says that grafts fool a network.
 _SAMPLES, _GRAFTS = images.TESTED_ON[:3], images.TESTED_ON[3:]
-_ONE_DEGREE = {"above": -1.0, "below": 1.0}
+_ONE_DEGREE: dict[str, Any] = {"above": -1.0, "below": 1.0}
 
 
 def _departures(arms: Evidence, clone: str) -> BySeed:
@@ -79,7 +81,7 @@ CLAIMS = [
     Claim(
         name="clones",
         source="Primer, after Refinetti et al.",
-        text="Training on a richer clone follows real training for longer, and then levels off.",
+        text="Training on a richer clone follows real training for longer, and then does not fall.",
         studies=[images.CLONES],
         checks=[
             _leaves_later("gaussian", "isotropic"),
@@ -116,7 +118,7 @@ CLAIMS = [
         checks=[
             *(
                 Check(
-                    f"Rows fooled by {graft} up to step 4,096, beyond chance",
+                    f"Rows fooled by {graft} from step 16 on, beyond chance",
                     _fools(graft),
                     above=0,
                 )

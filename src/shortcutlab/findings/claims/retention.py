@@ -33,6 +33,7 @@ CLAIMS = [
         text="At strength 0.9 the shortcut and its weights remain after the core is learned.",
         studies=[boolean.PARITY],
         checks=[
+            Check("Final core", final(_STRONG), above=HIGH, premise=True),
             Check("Final decoded spurious", final(_STRONG, DECODED_SPURIOUS), above=HIGH),
             *(Check(*kept, above=HIGH) for kept in _weight_kept(_STRONG)),
         ],

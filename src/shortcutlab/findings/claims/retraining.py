@@ -13,8 +13,9 @@ _TASKS = ("parity", "staircase")
 _HEADS = {"trained": "as trained", "skewed": "refit, skewed", "balanced": "refit, balanced"}
 
 
-def _shrinks(task: str, study: Study, paper: tuple[float, float, float]) -> Claim:
-    """``paper`` is Table 5's spurious weight over its core weight, for each of the heads."""
+def _shrinks(task: str, study: Study, *printed: tuple[float, float]) -> Claim:
+    """``printed`` has Table 5's mean weights on core and on spurious neurons, for each head."""
+    paper = [spurious / (core + spurious) for core, spurious in printed]
     return Claim(
         name=f"retraining-weights-{task}",
         source="R4, Table 5",
@@ -23,7 +24,7 @@ def _shrinks(task: str, study: Study, paper: tuple[float, float, float]) -> Clai
         studies=[study],
         checks=[
             Check(
-                "Head weight on spurious over core neurons, as trained",
+                "Spurious neurons' share of the two mean head weights, as trained",
                 final(task, "reliance_trained"),
                 paper=f"{paper[0]:.2f}",
             ),
@@ -39,8 +40,8 @@ def _shrinks(task: str, study: Study, paper: tuple[float, float, float]) -> Clai
         ],
         panels=lambda arms: [
             panels.columns(
-                "Head weight on spurious over core neurons",
-                "Ratio",
+                "Spurious neurons' share of the two mean head weights",
+                "Share",
                 {label: arms[task].final(f"reliance_{head}") for head, label in _HEADS.items()},
                 paper,
             )
@@ -77,8 +78,8 @@ def _balance_panels(arms: Evidence) -> list[Panel]:
 
 
 CLAIMS = [
-    _shrinks("parity", boolean.PARITY, (0.97 / 1.53, 0.16 / 0.57, 0.01 / 0.57)),
-    _shrinks("staircase", boolean.STAIRCASE, (0.77 / 1.38, 0.08 / 0.17, 0.01 / 0.17)),
+    _shrinks("parity", boolean.PARITY, (1.53, 0.97), (0.57, 0.16), (0.57, 0.01)),
+    _shrinks("staircase", boolean.STAIRCASE, (1.38, 0.77), (0.17, 0.08), (0.17, 0.01)),
     Claim(
         name="retraining-early",
         source="R4, Figure 2",

@@ -62,15 +62,14 @@ def _curves(arms: Evidence, variants: Sequence[str]) -> Panel:
 
 
 def _by_degree(task: str, study: Study, source: str) -> Claim:
-    simplest, *_, hardest = degrees = _DEGREES[task]
+    simplest, usual, *_, hardest = degrees = _DEGREES[task]
     return Claim(
         name=f"slowdown-degree-{task}",
         source=source,
         text=f"A spurious {task} slows the core, even if nearly as hard, and a simpler one more.",
         studies=[study],
         checks=[
-            Check(*_slower(task, simplest, NO_SHORTCUT), above=1),
-            Check(*_slower(task, hardest, NO_SHORTCUT), above=1),
+            *(Check(*_slower(task, v, NO_SHORTCUT), above=1) for v in (simplest, usual, hardest)),
             Check(*_slower(task, simplest, hardest), above=1),
         ],
         panels=lambda arms: _time_panels(arms, task, [NO_SHORTCUT, *degrees]),

@@ -27,13 +27,13 @@ _SECONDS_A_STEP = {"waterbirds": 15, "celeba": 45, "multinli": 10, "civilcomment
 def _study(
     preset: str, part: str, detail: str, variants: Mapping[str, Table], read: Sequence[Reader] = ()
 ) -> SweepStudy:
-    encoder = "ResNet-50" if preset in IMAGE_SETS else "BERT"
+    name, encoder = preset + part, "ResNet-50" if preset in IMAGE_SETS else "BERT"
     return SweepStudy(
-        name=preset + part,
+        name=name,
         preset=preset,
         setup=f"{encoder} on {TITLES[preset]}, {detail}.",
         seeds=3,
-        settings={"probes.include": ["decoding"]},
+        settings={"probes.include": ["decoding", *["minority"] * (name == "waterbirds")]},
         quick={"training.steps": 4, "probes.count": 1, "task.evaluation_rows": 50},
         variants=variants,
         readers=read,

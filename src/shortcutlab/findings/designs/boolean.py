@@ -10,6 +10,9 @@ STRENGTHS = (0.7, 0.8, 0.9, 0.95, 0.99)
 PARITY_DEGREES, STAIRCASE_DEGREES = (2, 4, 6, 8), (3, 7, 11)
 DECAYS, DEPTHS = (0.00001, 0.0001, 0.001), (2, 3)
 METHODS = ("self-ce", "self-kl", "jtt", "spare", "llr")
+WITH_METHODS = (
+    "Each method has its default first stage, and selects by worst-group validation accuracy."
+)
 
 _PARITY = "Core parity of 10, spurious parity of 4, 20 inputs"
 _STAIRCASE = "Core staircase of 14, spurious staircase of 7"
@@ -182,7 +185,7 @@ HARD_STAIRCASE = SweepStudy(
 HARD_STAIRCASE_METHODS = SweepStudy(
     name="hard-staircase-methods",
     preset="hard-staircase",
-    setup="The same task, at strength 0.5 or with each method at its defaults.",
+    setup=f"The same task at strength 0.5. {WITH_METHODS}",
     seeds=20,
     settings={"probes.include": [], "probes.count": 10},
     quick={"training.steps": 150_000},

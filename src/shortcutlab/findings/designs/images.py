@@ -1,7 +1,7 @@
 """The studies on dominoes and on CIFAR-10, with models small enough for a laptop."""
 
 from shortcutlab.findings import readers
-from shortcutlab.findings.designs.boolean import METHODS, NO_SHORTCUT
+from shortcutlab.findings.designs.boolean import METHODS, NO_SHORTCUT, WITH_METHODS
 from shortcutlab.findings.studies import OrdersStudy, SweepStudy
 
 DOMINO_STRENGTHS = (0.5, 0.8, 0.95, 0.99)
@@ -77,6 +77,17 @@ PRETRAINED_DOMINO = SweepStudy(
     cost=(20.0, 500.0),
     extra="pretrained",
 )
+COLOURED_MNIST = SweepStudy(
+    name="coloured-mnist",
+    preset="coloured-mnist",
+    setup="MNIST's ten digits in ten colours, strength 0.9; a CNN of 4 layers.",
+    seeds=5,
+    settings={"probes.include": ["minority"], "training.steps": 500},
+    quick=_QUICK,
+    variants={"erm": {}},
+    cost=(15.0, 10.0),
+    extra="torch",
+)
 HARD_DOMINO = SweepStudy(
     name="hard-domino",
     preset="hard-domino",
@@ -91,7 +102,7 @@ HARD_DOMINO = SweepStudy(
 HARD_DOMINO_METHODS = SweepStudy(
     name="hard-domino-methods",
     preset="hard-domino",
-    setup="The same task with each method at its defaults.",
+    setup=WITH_METHODS,
     seeds=5,
     settings={"probes.include": [], "probes.count": 5},
     quick={"training.steps": 150},
@@ -115,9 +126,9 @@ CLONES = OrdersStudy(
     stand_in=OrdersStudy(
         name="digits-clones",
         preset="digits",
-        setup="Digits of 8 pixels a side in place of CIFAR-10; an MLP in place of ResNet-18.",
+        setup="Digits of 8 pixels a side in place of CIFAR-10; a LeNet in place of ResNet-18.",
         seeds=5,
-        settings=_ORDERS,
+        settings={**_ORDERS, "model.kind": "lenet"},
         quick=_QUICK_ORDERS,
         cost=(0.3, 3.0),
         extra="torch",

@@ -1,0 +1,61 @@
+import pytest
+from findings.worlds import WORLDS
+
+from shortcutlab import InputError
+from shortcutlab.findings.claims import CLAIMS, GROUPS, select
+from shortcutlab.findings.rules import overall
+
+every_claim = pytest.mark.parametrize("claim", CLAIMS.values(), ids=CLAIMS)
+
+
+def verdicts(claim, evidence, *, premises=True):
+    checks = [check for check in claim.checks if check.rule and (premises or not check.premise)]
+    found = {check.quantity: check.apply(evidence).verdict for check in checks}
+    assert len(found) == len(checks)
+    assert found
+    return found
+
+
+@every_claim
+def test_every_rule_says_does_not_hold_where_it_is_false(claim):
+    found = verdicts(claim, WORLDS[claim.name](False), premises=False)
+    assert found == dict.fromkeys(found, "does not hold")
+
+
+@every_claim
+def test_every_rule_says_holds_where_the_claim_is_true(claim):
+    found = verdicts(claim, WORLDS[claim.name](True))
+    assert found == dict.fromkeys(found, "holds")
+
+
+@every_claim
+def test_one_seed_decides_nothing(claim):
+    evidence = WORLDS[claim.name](True)
+    alone = {name: type(arm)(arm.rows[arm.rows["seed"] == 0]) for name, arm in evidence.items()}
+    assert set(verdicts(claim, alone).values()) == {"inconclusive"}
+
+
+def test_a_network_that_is_stuck_on_the_shortcut_shows_no_retention():
+    stuck = WORLDS["retention-strong"](True)
+    stuck["parity"].rows["core_correlation"] = 0.0
+    assert overall(verdicts(CLAIMS["retention-strong"], stuck).values()) == "inconclusive"
+
+
+@every_claim
+def test_the_studies_of_a_claim_name_their_variants_differently(claim):
+    names = [name for study in claim.studies for name in getattr(study, "variants", ())]
+    assert len(names) == len(set(names))
+
+
+def test_boolean_images_and_benchmarks_share_out_the_claims():
+    names = [claim.name for group in ("boolean", "images", "benchmarks") for claim in GROUPS[group]]
+    assert sorted(names) == sorted(CLAIMS)
+    assert not GROUPS.keys() & CLAIMS.keys()
+
+
+def test_a_claim_that_is_named_twice_is_chosen_once_and_in_order():
+    chosen = select(["perceptron", "retention-weak", "R3"])
+    assert [claim.name for claim in chosen] == ["retention-strong", "retention-weak", "perceptron"]
+    assert len(select([])) == len(CLAIMS)
+    with pytest.raises(InputError, match="Did you mean 'retention'"):
+        select(["retension"])

@@ -1,0 +1,203 @@
+import json
+import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from findings import brief
+
+import shortcutlab as sl
+from shortcutlab.experiments.sweeps import work
+from shortcutlab.findings import conditions
+from shortcutlab.findings.claims import GROUPS
+from shortcutlab.reports.findings_figures import finding_figure
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "findings-1"
+
+pytestmark = pytest.mark.filterwarnings("ignore:This copy of")
+
+
+@pytest.fixture(autouse=True)
+def _no_network(monkeypatch):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: pytest.fail(f"Sought {host}"))
+
+
+def reproduce(names, **options):
+    with ThreadPoolExecutor(1) as executor:
+        return sl.reproduce(names, **{"quick": True, "executor": executor, **options})
+
+
+def assert_all_measured(findings, group):
+    assert [finding.name for finding in findings] == [claim.name for claim in GROUPS[group]]
+    for finding, claim in zip(findings, GROUPS[group], strict=True):
+        assert finding.reason is None
+        assert not finding.stand_in
+        assert [each.quantity for each in finding.measured] == [c.quantity for c in claim.checks]
+        assert any(axes.lines for axes in finding_figure(finding.panels).axes)
+
+
+def test_every_boolean_finding_reads_its_real_runs(monkeypatch):
+    pytest.importorskip("torch")
+    brief.shorten(monkeypatch, seeds=1)
+    assert_all_measured(reproduce("boolean"), "boolean")
+
+
+def test_every_image_finding_runs_on_the_files_that_are_named(monkeypatch):
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("transformers")
+    from shortcutlab.learners.pytorch.vision import ResNet18
+
+    brief.shorten(monkeypatch, seeds=1)
+    torch.save(ResNet18((3, 99, 99), 2, pretrained=False).state_dict(), "resnet.pt")
+    found = reproduce("images", data={**brief.image_sets(), "resnet-18": "resnet.pt"})
+    assert_all_measured(found, "images")
+    assert "cifar10.npz cat/dog" in found["dynamics-hard-domino"].tasks["erm"]
+    assert "in place of ResNet-50" in found["dynamics-hard-domino"].setup[0]
+
+
+def test_every_benchmark_finding_runs_from_the_folder_that_is_named(monkeypatch):
+    brief.shorten(monkeypatch, seeds=1, **{"model.max_tokens": None})
+    assert_all_measured(reproduce("benchmarks", data=brief.benchmarks()), "benchmarks")
+
+
+def test_without_their_data_findings_are_not_run_and_say_why(cli):
+    pytest.importorskip("transformers")
+    found = cli("reproduce", "benchmarks", "dynamics-hard-domino", "--json").json["findings"]
+    assert {(each["verdict"], len(each["measured"])) for each in found} == {("not run", 0)}
+    reasons = {each["name"]: each["reason"] for each in found}
+    assert "--data celeba=FOLDER" in reasons["pretraining-celeba"]
+    assert "--download" in reasons["dynamics-hard-domino"]
+
+
+def test_a_missing_extra_is_a_reason_and_not_an_error(monkeypatch):
+    monkeypatch.setitem(conditions._MODULES, "torch", "a_module_that_is_absent")
+    for finding in reproduce(["subnetworks-deep", "clones"]):
+        assert finding.verdict == "not run"
+        assert 'pip install ".[torch]"' in finding.reason
+
+
+def test_digits_stand_in_for_missing_images_and_the_verdict_says_so(monkeypatch):
+    pytest.importorskip("torch")
+    brief.shorten(monkeypatch, seeds=1)
+    finding = reproduce("inference-domino", out="out")["inference-domino"]
+    assert finding.stand_in
+    assert "in place of CIFAR" in finding.setup[0]
+    assert "(quick, on stand-in data)" in Path("out/findings.md").read_text(encoding="utf-8")
+
+
+def test_the_time_and_each_rule_are_told_before_the_run_and_the_files_agree(cli):
+    outcome = cli("reproduce", "gradient-gap", "--quick", "--json")
+    told = [line.split()[0] for line in outcome.err.splitlines() if line]
+    assert told == ["1", "gradient-gap", "Rule.", "Rule.", "Study", "Ours.", "Ours.", "Verdict:"]
+    (finding,) = outcome.json["findings"]
+    assert finding["verdict"] == "holds"
+    folder = Path(outcome.json["directory"])
+    assert sl.load_findings(folder)["gradient-gap"].to_dict() == finding
+    values = pd.read_csv(folder / "findings.csv")["value"]
+    assert values.tolist() == pytest.approx([each["value"] for each in finding["measured"]])
+    assert "data:image/png" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_claim_that_fails_is_a_result(cli):
+    outcome = cli("reproduce", "gradient-gap", "gradient-gap-growth", "--quick", "-q")
+    assert (outcome.code, outcome.err) == (0, "")
+    assert "Of 2 claims, 1 holds, 1 does not hold." in outcome.out
+
+
+def test_the_plan_runs_and_writes_nothing(cli):
+    plan = cli("reproduce", "r1", "--plan", "--json", "--jobs", "2", "--out", "out").json
+    assert plan["runs"] == 30 * (9 + 8 + 5 + 6 + 8)
+    assert all(each["rules"] and each["verdict"] == "not run" for each in plan["findings"])
+    assert not Path("out").exists()
+
+
+def test_a_stop_loses_no_run_and_the_study_is_an_ordinary_sweep(monkeypatch, capsys):
+    brief.shorten(monkeypatch, seeds=3)
+    keep, kept = sl.experiments.sweeps.store.keep_run, []
+
+    def keep_two(*arguments, **options):
+        if len(kept) == 2:
+            raise KeyboardInterrupt
+        kept.append(keep(*arguments, **options))
+        return kept[-1]
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(sl.experiments.sweeps.store, "keep_run", keep_two)
+        reproduce("retention-weak", out="out")
+    resumed = reproduce("retention-weak", out="out", progress=True)["retention-weak"]
+    assert "needs 4 more runs" in capsys.readouterr().err
+    whole = reproduce("retention-weak")["retention-weak"]
+    assert repr(resumed.measured) == repr(whole.measured)
+    assert sl.load_sweep(Path("out", resumed.studies[0])).counts == {"done": 6}
+
+
+@pytest.mark.parametrize(("failing", "verdict"), [({1}, "inconclusive"), ({0, 1, 2}, "not run")])
+def test_failed_runs_leave_a_claim_undecided(monkeypatch, failing, verdict):
+    brief.shorten(monkeypatch, seeds=3)
+    run = work._run
+    monkeypatch.setattr(work, "_run", lambda t: 1 / 0 if t["seed"] in failing else run(t))
+    finding = reproduce("dynamics-staircase")["dynamics-staircase"]
+    assert (finding.verdict, finding.measured) == (verdict, [])
+    assert finding.reason.startswith(f"{len(failing)} of its 3 runs failed. ZeroDivisionError")
+
+
+def test_a_folder_gathers_findings_and_keeps_the_fuller_result():
+    shutil.copytree(SAMPLE, "out")
+    now = reproduce(["perceptron", "pretraining-celeba"], out="out")
+    kept = sl.load_findings("out")
+    assert now["perceptron"].quick
+    assert not kept["perceptron"].quick
+    assert [finding.name for finding in kept] == [
+        *("gradient-gap-growth", "perceptron", "waterbirds-strength", "pretraining-celeba")
+    ]
+
+
+def test_format_1_opens_and_draws():
+    shutil.copytree(SAMPLE, "old")
+    found = sl.load_findings("old")
+    assert found["gradient-gap-growth"].verdict == "does not hold"
+    assert found.table["finding"].value_counts().to_dict() == {
+        "perceptron": 3,
+        "gradient-gap-growth": 3,
+        "waterbirds-strength": 1,
+    }
+    page = sl.report("old").read_text(encoding="utf-8")
+    assert page.count("data:image/png") == 2
+    assert "Of 3 claims, 1 holds, 1 does not hold, 1 was not run." in page
+
+
+def test_a_damaged_file_is_named():
+    document = json.loads((SAMPLE / "findings.json").read_text())
+    del document["findings"][0]["verdict"]
+    Path("findings.json").write_text(json.dumps(document))
+    with pytest.raises(sl.InputError, match=r"findings\.json is damaged"):
+        sl.load_findings(".")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["perceptrn"], "Did you mean 'perceptron'"),
+        (["--data", "somewhere"], "NAME=PATH"),
+        (["--data", "waterbird=."], "Did you mean 'waterbirds'"),
+        (["--data", "celeba=absent"], "no file or folder absent"),
+        (["--data", "celeba=mine"], "list_attr_celeba"),
+        (["--data", "cifar10=mine/report.html"], "report.html"),
+        (["--data", "mnist-test=."], "without mnist"),
+        (["--data", "mnist=.", "--data", "mnist=mine"], "twice"),
+        (["--device", "cdua"], "cdua"),
+        (["--jobs", "0"], "at least 1"),
+        (["perceptron", "--out", "mine"], "already holds report.html"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_runs(cli, arguments, cause):
+    pytest.importorskip("transformers")
+    Path("mine").mkdir()
+    Path("mine/report.html").write_text("Mine.")
+    outcome = cli("reproduce", *arguments)
+    assert outcome.code == 2
+    assert cause in outcome.err
+    assert not Path("runs").exists()
+    assert Path("mine/report.html").read_text() == "Mine."

@@ -1,0 +1,305 @@
+"""For every claim, made-up curves on which it is true, and others on which each rule is false."""
+
+import numpy as np
+import pandas as pd
+
+from shortcutlab import theory
+from shortcutlab.findings.arms import Arm
+
+STEPS = [0, 100, 1000, 10_000, 20_000, 40_000, 100_000]
+SEEDS = 6
+_SHORT = {
+    "core": "core_correlation",
+    "spurious": "spurious_correlation",
+    "balanced": "balanced_core",
+}
+
+
+def arm(**metrics):
+    """A metric is a number, or a list over `STEPS` whose last value goes on. Seeds differ a bit."""
+    rng = np.random.default_rng(len(str(metrics)))
+    rows = pd.MultiIndex.from_product([range(SEEDS), STEPS], names=["seed", "step"]).to_frame()
+    for name, values in metrics.items():
+        values = np.atleast_1d(values)
+        curve = np.pad(values, (0, len(STEPS) - len(values)), mode="edge")
+        rows[_SHORT.get(name, name)] = np.outer(rng.normal(1, 0.002, SEEDS), curve).ravel()
+    return Arm(rows.reset_index(drop=True))
+
+
+def alike(names, **metrics):
+    return {name: arm(**metrics) for name in names}
+
+
+def finals(values):
+    return {
+        name: arm(core=[0, value], worst_group_accuracy=value) for name, value in values.items()
+    }
+
+
+def arrivals(positions):
+    """Variants whose core correlation jumps to 1 at these positions in `STEPS`."""
+    return {name: arm(core=[0] * position + [1]) for name, position in positions.items()}
+
+
+IN_TURN = {"spurious": [0, 1, 1, 0.1], "core": [0, 0, 0, 1], "balanced": [0, 0, 0, 1]}
+IN_TURN |= {"decoded_spurious": [0, 1], "decoded_core": [0, 0.5, 0.5, 1.2]}
+TOGETHER = {"spurious": [0, 0.5, 0.1], "core": [0, 0.5, 0.6], "balanced": [0, 0.5, 0.6]}
+TOGETHER |= {"decoded_spurious": [0, 1, 0.2], "decoded_core": [0, 0.3]}
+DECAYS = ["decay 0.00001", "decay 0.0001", "decay 0.001"]
+DEPTHS = ["depth 2", "depth 3"]
+
+
+def shortcut_first(*names):
+    return lambda true: alike(names, **IN_TURN if true else TOGETHER)
+
+
+def side_by_side(*names):
+    def world(true):
+        order = range(1, 5) if true else range(4, 0, -1)
+        terms = {f"term_{degree}": [0] * late + [1] for degree, late in enumerate(order, start=1)}
+        return alike(names, **TOGETHER if true else IN_TURN, **terms)
+
+    return world
+
+
+def ranked(*names):
+    """The final core correlation falls along ``names``, or else rises."""
+    return lambda true: finals(
+        dict(zip(names[:: 1 if true else -1], np.linspace(0.9, 0.1, len(names)), strict=True))
+    )
+
+
+def pretrained_resists(true):
+    robust, frail = ("pretrained", "random")[:: 1 if true else -1]
+    return {
+        f"{robust}, strength 0.5": arm(core=0.9, spurious=0),
+        f"{robust}, strength 0.95": arm(core=0.85, spurious=0.1),
+        f"{frail}, strength 0.5": arm(core=0.6, spurious=0),
+        f"{frail}, strength 0.95": arm(core=0.1, spurious=0.8),
+    }
+
+
+def slower(*names):
+    """The core feature arrives later along ``names``, or else sooner."""
+    return lambda true: arrivals(
+        {name: n + 1 for n, name in enumerate(names[:: 1 if true else -1])}
+    )
+
+
+STRENGTHS = [f"strength {each}" for each in (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)]
+PARITY_DEGREES = ["strength 0.5", "degree 8", "degree 6", "degree 4", "degree 2"]
+STAIRCASE_DEGREES = ["strength 0.5", "degree 11", "degree 7", "degree 3"]
+
+
+def sudden(true):
+    return arrivals(
+        dict(zip(STRENGTHS, [3, 3, 3, 4, 5, 6] if true else [3, 5, 5, 5, 5, 5], strict=True))
+    )
+
+
+def split(name):
+    def world(true):
+        count, stays = (30, 0.95) if true else (1, 0.4)
+        weights = {
+            f"{a}_on_{b}": [0.1, 1] for a in ("core", "spurious") for b in ("core", "spurious")
+        }
+        counts = {"core_neurons": count, "spurious_neurons": count}
+        shares = {"spurious_to_the_end": [0, stays, 1], "core_once_spurious": [0, 1 - stays, 0]}
+        return {name: arm(spurious=[0, 1, 0.1], **counts, **shares, **weights)}
+
+    return world
+
+
+def deep_split(true):
+    names = [f"layer{layer}_{side}" for layer in (2, 3) for side in ("core", "spurious")]
+    counts = dict.fromkeys(names, 30 if true else 8) | {f"{name}_by_chance": 10 for name in names}
+    return {"depth 3": arm(**counts)}
+
+
+def apart(name):
+    def world(true):
+        share, cost = (0.03, 0.01) if true else (0.6, 0.3)
+        units = {"core_units": 20, "spurious_units": 20, "shared_units": 2}
+        return {name: arm(shared_share=share, core_cost=cost, spurious_cost=cost, **units)}
+
+    return world
+
+
+def memory(*, strong_keeps, weak_keeps):
+    def one(keeps):
+        trace = [0, 1, 0.95 if keeps else 0.3]
+        totals = {"spurious_hidden_total": trace, "spurious_head_total": trace}
+        return arm(**IN_TURN | {"decoded_spurious": trace}, **totals)
+
+    return {"parity": one(strong_keeps), "parity at strength 0.6": one(weak_keeps)}
+
+
+def forgetting(true):
+    arms = memory(strong_keeps=true, weak_keeps=not true)
+    if not true:
+        arms["parity at strength 0.6"].rows["decoded_spurious"] = 1.0
+    return arms
+
+
+def shrinks(name):
+    def world(true):
+        after = 0.1 if true else 0.9
+        return {name: arm(reliance_trained=0.6, reliance_skewed=after, reliance_balanced=after)}
+
+    return world
+
+
+def early_gain(true):
+    decoded = [0, 0.9, 0.85] if true else [0, 0.5, 1]
+    return alike(["parity", "staircase"], balanced=[0, 0.5, 0.8], decoded_core=decoded)
+
+
+def balance(true):
+    cores = [0.5, 0.58, 0.62, 0.63, 0.64] if true else [0.3, 0.3, 0.3, 0.35, 0.4]
+    names = (f"retrained_at_{strength}" for strength in (0.9, 0.8, 0.7, 0.6, 0.5))
+    return {"erm": arm(core=0.5, **dict(zip(names, cores, strict=True)))}
+
+
+def minority(name, *, found):
+    def world(true):
+        scores = [0.1, 0.95 if found == true else 0.3, 0.1]
+        guesses = ("errors", "clusters", "loss")
+        return {
+            name: arm(**{f"{g}_{s}": scores for g in guesses for s in ("jaccard", "containment")})
+        }
+
+    return world
+
+
+def methods_fail(true):
+    others = dict.fromkeys(["self-ce", "self-kl", "jtt", "spare"], 0.3 if true else 0.7)
+    return finals({"strength 0.5": 0.8, "erm": 0.5, "llr": 0.6 if true else 0.4, **others})
+
+
+def gaps(*, error=1, growth=1):
+    def one(step):
+        core, spurious = 0.01 / growth**step, 0.02
+        predicted = {"predicted_core_gap": core, "predicted_spurious_gap": spurious}
+        return arm(core_gap=error * core, spurious_gap=error * spurious, **predicted)
+
+    return {f"degree {degree}": one(step) for step, degree in enumerate((6, 8, 10, 12))}
+
+
+def margins(true):
+    """Networks that follow the theory, or that end at half of what it predicts."""
+    core = [0, 0, 0, 0, 2.9, 3.1, 8]
+    arms = {}
+    for strength in (0.5, 0.7, 0.9, 0.95):
+        error = 1 if true or strength == 0.5 else 0.5
+        at = [{"strength": strength, "core_margin": margin} for margin in core]
+        arms[f"strength {strength}"] = arm(
+            core_margin=core,
+            spurious_margin=[error * theory.optimal_spurious_margin(**each) for each in at],
+            core_gradient=[
+                error * theory.slow_down(**e) / (1 + np.exp(e["core_margin"])) for e in at
+            ],
+        )
+    return arms
+
+
+def clones(true):
+    real = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
+    leaving = (
+        {"isotropic": 2, "gaussian": 3, "wgan": 4}
+        if true
+        else {"isotropic": 5, "gaussian": 4, "wgan": 2}
+    )
+    curves = {f"trained on {name}": real[:at] + [0.05] * (not true) for name, at in leaving.items()}
+    return {name: arm(accuracy=curve) for name, curve in {"real": real, **curves}.items()}
+
+
+def clone_probes(true):
+    curves = [[0.1, 0.3, 0.2], [0.1, 0.2, 0.5, 0.4], [0.1, 0.2, 0.3, 0.6]][:: 1 if true else -1]
+    names = (f"tested on {name}" for name in ("independent", "gaussian", "bounded-gaussian"))
+    return {"real": arm(accuracy=0.5)} | {
+        n: arm(accuracy=c) for n, c in zip(names, curves, strict=True)
+    }
+
+
+def grafts(true):
+    first, second = (0.2, 0.4) if true else (0.05, 0.02)
+    return {
+        "real": arm(accuracy=0.5),
+        "tested on mean-shift": arm(accuracy=[0.1, first]),
+        "tested on gaussian-transport": arm(accuracy=[0.1, second]),
+    }
+
+
+def perceptron(true):
+    start, real, clone = (60, 0.5, 6) if true else (40, 6, 0.5)
+    fixed = {"naive": 60, "discriminant": 6}
+    return {
+        "rectangles": arm(angle=[start, real], **fixed),
+        "Gaussian clone": arm(angle=[start, clone], **fixed),
+    }
+
+
+def pretraining(true):
+    better, worse = ("pretrained", "random")[:: 1 if true else -1]
+    return {better: arm(core=0.8, decoded_core=0.9), worse: arm(core=0.1, decoded_core=0.1)}
+
+
+OPTIMISERS = [f"momentum {m}, decay {d}" for m in (0.5, 0.9) for d in (0, 0.0001)]
+
+WORLDS = {
+    "dynamics-parity": shortcut_first("parity"),
+    "dynamics-staircase": side_by_side("staircase"),
+    "dynamics-decay-parity": shortcut_first(*DECAYS),
+    "dynamics-decay-staircase": side_by_side(*DECAYS),
+    "dynamics-deep-parity": shortcut_first(*DEPTHS),
+    "dynamics-deep-staircase": side_by_side(*DEPTHS),
+    "dynamics-domino": shortcut_first("strength 0.95"),
+    "dynamics-domino-difficulty": ranked("Fashion dress/coat", "MNIST 7/9", "strength 0.95"),
+    "dynamics-domino-strength": ranked(*(f"strength {each}" for each in (0.5, 0.8, 0.95, 0.99))),
+    "dynamics-domino-pretrained": pretrained_resists,
+    "dynamics-hard-domino": ranked("strength 0.5", "erm"),
+    "slowdown-degree-parity": slower(*PARITY_DEGREES),
+    "slowdown-degree-staircase": slower(*STAIRCASE_DEGREES),
+    "slowdown-degree-finite-parity": ranked(*PARITY_DEGREES),
+    "slowdown-degree-finite-staircase": ranked(*STAIRCASE_DEGREES),
+    "slowdown-strength-parity": sudden,
+    "slowdown-strength-staircase": sudden,
+    "slowdown-strength-finite-parity": ranked(*STRENGTHS),
+    "slowdown-strength-finite-staircase": ranked(*STRENGTHS),
+    "subnetworks-parity": split("parity"),
+    "subnetworks-staircase": split("staircase"),
+    "subnetworks-deep": deep_split,
+    "subnetworks-domino": apart("strength 0.95"),
+    "retention-strong": lambda true: memory(strong_keeps=true, weak_keeps=False),
+    "retention-weak": forgetting,
+    "retraining-weights-parity": shrinks("parity"),
+    "retraining-weights-staircase": shrinks("staircase"),
+    "retraining-early": early_gain,
+    "retraining-balance": balance,
+    "inference-parity": minority("finite parity", found=True),
+    "inference-hard-staircase": minority("erm", found=False),
+    "inference-domino": minority("strength 0.95", found=True),
+    "inference-coloured-mnist": minority("erm", found=True),
+    "inference-hard-domino": minority("erm", found=False),
+    "methods-hard-staircase": methods_fail,
+    "methods-hard-domino": methods_fail,
+    "gradient-gap": lambda true: gaps(error=1 if true else 2),
+    "gradient-gap-growth": lambda true: gaps(growth=11 if true else 1.3),
+    "gradient-plateau": margins,
+    "gradient-late": margins,
+    "margin-plateau": margins,
+    "margin-late": margins,
+    "clones": clones,
+    "clone-probes": clone_probes,
+    "grafts": grafts,
+    "perceptron": perceptron,
+    "waterbirds-optimisers": shortcut_first(*OPTIMISERS),
+    "waterbirds-strength": pretrained_resists,
+    "inference-waterbirds": minority("pretrained", found=True),
+    "pretraining-waterbirds": pretraining,
+    "pretraining-celeba": pretraining,
+    "pretraining-multinli": pretraining,
+    "pretraining-civilcomments": pretraining,
+    "subnetworks-waterbirds": apart("pretrained"),
+    "subnetworks-celeba": apart("pretrained"),
+}
