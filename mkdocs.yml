@@ -64,12 +64,14 @@ nav:
           - Choose a method: choosing.md
           - Add a method: own-method.md
           - Find the statistics in use: orders.md
+          - Check the papers: reproduce.md
       - Your own model:
           - Audit: audit.md
           - Repair: repair.md
           - Track training: tracker.md
           - Embed texts and images: embed.md
   - Results:
+      - Which claims hold: findings.md
       - Leaderboards: leaderboards.md
       - Orders on real images: orders-results.md
       - Performance: performance.md

@@ -81,7 +81,7 @@ def test_a_missing_extra_is_a_reason_and_not_an_error(monkeypatch):
 def test_digits_stand_in_for_missing_images_and_the_verdict_says_so(monkeypatch):
     pytest.importorskip("torch")
     brief.shorten(monkeypatch, seeds=1)
-    finding = reproduce("inference-domino", out="out")["inference-domino"]
+    finding = reproduce("grafts", out="out")["grafts"]
     assert finding.stand_in
     assert "in place of CIFAR" in finding.setup[0]
     assert "(quick, on stand-in data)" in Path("out/findings.md").read_text(encoding="utf-8")

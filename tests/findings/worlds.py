@@ -249,6 +249,7 @@ OPTIMISERS = [f"momentum {m}, decay {d}" for m in (0.5, 0.9) for d in (0, 0.0001
 WORLDS = {
     "dynamics-parity": shortcut_first("parity"),
     "dynamics-staircase": side_by_side("staircase"),
+    "dynamics-staircase-terms": side_by_side("staircase"),
     "dynamics-decay-parity": shortcut_first(*DECAYS),
     "dynamics-decay-staircase": side_by_side(*DECAYS),
     "dynamics-deep-parity": shortcut_first(*DEPTHS),

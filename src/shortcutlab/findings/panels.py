@@ -12,6 +12,7 @@ from shortcutlab.findings.arms import Arm, BySeed, Evidence
 from shortcutlab.findings.measures import CORE, DECODED_CORE, DECODED_SPURIOUS, SPURIOUS
 from shortcutlab.findings.rules import mean
 
+_PAST_THE_FEATURES = 2  # The first two colours stand for core and spurious.
 _FEATURES: dict[str, dict[str, Any]] = {
     CORE: {"label": "Core", "tone": "core"},
     SPURIOUS: {"label": "Spurious", "tone": "spurious"},
@@ -43,7 +44,7 @@ def features(arms: Evidence, variant: str) -> Panel:
 
 def metrics(title: str, y_label: str, arm: Arm, labels: Mapping[str, str], **look: Any) -> Panel:
     """Several metrics of one variant."""
-    pairs = enumerate(labels.items())
+    pairs = enumerate(labels.items(), start=0 if look.get("graded") else _PAST_THE_FEATURES)
     lines = (line(arm.curve(metric), label=label, tone=tone) for tone, (metric, label) in pairs)
     return through_training(title, y_label, lines, **look)
 

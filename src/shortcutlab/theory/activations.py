@@ -19,7 +19,7 @@ class TaylorCoefficients:
 
     Attributes:
         value: Of σ. The β_k of Refinetti et al. (2023).
-        slope: Of σ'. Item k is their β̃_{k+1} = (k+1) β_{k+1}.
+        slope: Of σ'. Item k is their ``β̃_{k+1} = (k+1) β_{k+1}``.
         product: Of σσ'. Their γ_k.
     """
 

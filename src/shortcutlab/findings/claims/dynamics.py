@@ -6,7 +6,7 @@ import pandas as pd
 
 from shortcutlab.experiments.reproduction import Estimate, Panel
 from shortcutlab.findings import panels
-from shortcutlab.findings.arms import Evidence
+from shortcutlab.findings.arms import BySeed, Evidence
 from shortcutlab.findings.designs import boolean, images
 from shortcutlab.findings.designs.boolean import NO_SHORTCUT
 from shortcutlab.findings.measures import (
@@ -81,19 +81,25 @@ def _terms(arms: Evidence) -> dict[str, str]:
     return {name: f"Degree {name.removeprefix('term_')}" for name in found}
 
 
-def _terms_in_order(arms: Evidence) -> Estimate:
-    """Spearman's correlation of degree with the step at which a term has half its last size."""
-    arm = arms["staircase"]
-    steps = pd.DataFrame([arm.first_step(term, arm.final(term) / 2) for term in _terms(arms)])
-    return mean(steps.rank().corrwith(pd.Series(range(len(steps)))))
+def _terms_in_order(level: Callable[[BySeed], BySeed]) -> Measure:
+    """Spearman's correlation of degree with the step at which a term reaches some ``level``."""
+
+    def measure(arms: Evidence) -> Estimate:
+        arm = arms["staircase"]
+        steps = pd.DataFrame(
+            [arm.first_step(term, level(arm.final(term))) for term in _terms(arms)]
+        )
+        return mean(steps.rank().corrwith(pd.Series(range(len(steps)))))
+
+    return measure
 
 
-def _staircase_panels(arms: Evidence) -> list[Panel]:
+def _term_panels(arms: Evidence) -> list[Panel]:
     title = "The core's terms, degree 1 (light) to 14"
     terms = panels.metrics(
         title, "Fourier coefficient", arms["staircase"], _terms(arms), graded=True
     )
-    return [panels.features(arms, "staircase"), terms]
+    return [terms]
 
 
 def _shortcut_panels(arms: Evidence) -> list[Panel]:
@@ -135,13 +141,26 @@ CLAIMS = [
     Claim(
         name="dynamics-staircase",
         source="Figure 2",
-        text="Two staircases are learned side by side, from their low terms to their high ones.",
+        text="Two staircases are learned side by side.",
+        studies=[boolean.STAIRCASE],
+        checks=_side_by_side(["staircase"]),
+        panels=_features("staircase"),
+    ),
+    Claim(
+        name="dynamics-staircase-terms",
+        source="Figure 2",
+        text="A staircase is fitted from its low terms to its high ones.",
         studies=[boolean.STAIRCASE],
         checks=[
-            *_side_by_side(["staircase"]),
-            Check("Rank correlation of a term's degree and its time", _terms_in_order, above=0.5),
+            Check(
+                "Rank correlation of a term's degree and its time to half its final size",
+                _terms_in_order(lambda last: last / 2),
+                above=0.5,
+            ),
+            # Chosen after seeing the curves, so it may not decide the claim.
+            Check("The same for its time to 0.25", _terms_in_order(lambda _: 0.25)),
         ],
-        panels=_staircase_panels,
+        panels=_term_panels,
     ),
     Claim(
         name="dynamics-decay-parity",

@@ -12,9 +12,16 @@ from shortcutlab.findings.arms import BySeed, Evidence
 from shortcutlab.findings.calculations import GAP_DEGREES, GAP_SHORTCUT
 from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.designs.boolean import NO_SHORTCUT
-from shortcutlab.findings.rules import CLOSE, Check, Claim, Measure, geometric_mean, mean
+from shortcutlab.findings.rules import (
+    CLOSE,
+    NEGLIGIBLE,
+    Check,
+    Claim,
+    Measure,
+    geometric_mean,
+    mean,
+)
 
-_PLATEAU = 10_000  # A step by which the spurious parity is learned, and the core is not.
 _STRENGTHS = (0.7, 0.9, 0.95)
 _CORE_MARGINS = np.arange(0.5, 6.5, 0.5)
 _CONFIDENT = 3.0  # A core margin that stands for a confidence of 0.95.
@@ -74,7 +81,10 @@ def _growth_panels(arms: Evidence) -> list[Panel]:
 
 def _read(arms: Evidence, variant: str, metric: str, core_margin: float) -> BySeed:
     arm = arms[variant]
-    return arm.when(metric, "core_margin", core_margin) if core_margin else arm.at(metric, _PLATEAU)
+    if core_margin:
+        return arm.when(metric, "core_margin", core_margin)
+    # The plateau ends at a different step in every run.
+    return arm.at(metric, arm.first_step("core_margin", NEGLIGIBLE).fillna(np.inf) - 1)
 
 
 def _spurious_margin(arms: Evidence, strength: float, core_margin: float) -> BySeed:
@@ -91,7 +101,7 @@ def _match(
     name: str, observed: _Observed, predicted: _Predicted, strength: float, core_margin: float
 ) -> Check:
     expected = predicted(strength=strength, core_margin=core_margin)
-    when = f"core margin {core_margin:g}" if core_margin else f"step {_PLATEAU:,}"
+    when = f"core margin {core_margin:g}" if core_margin else "before the core"
     return Check(
         f"{name} over the predicted {expected:.2f}, strength {strength}, {when}",
         lambda arms: mean(observed(arms, strength, core_margin) / expected),

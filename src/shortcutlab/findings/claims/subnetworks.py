@@ -70,19 +70,14 @@ def _one_layer(task: str, study: Study, source: str) -> Claim:
 
 def _layer_panels(arms: Evidence) -> list[Panel]:
     return [
-        panels.through_training(
+        panels.columns(
             f"Hidden layer {layer}",
             "Neurons",
-            [
-                panels.line(
-                    arms[_DEEP].curve(f"layer{layer}_{side}{suffix}"),
-                    label=side.capitalize() + note,
-                    tone=side,
-                    dashed=bool(suffix),
-                )
-                for suffix, note in (("", ""), ("_by_chance", ", final weights shuffled"))
+            {
+                side + note: arms[_DEEP].final(f"layer{layer}_{side}{suffix}")
                 for side in _SIDES
-            ],
+                for suffix, note in (("", ""), ("_by_chance", ", shuffled"))
+            },
         )
         for layer in _LAYERS
     ]
