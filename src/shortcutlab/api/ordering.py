@@ -10,8 +10,8 @@ from shortcutlab.api.running import check_draft
 from shortcutlab.errors import InputError
 from shortcutlab.experiments.loading import Source, read_draft
 from shortcutlab.experiments.orders.results import Orders
+from shortcutlab.experiments.orders.runner import OrdersRunner
 from shortcutlab.experiments.orders.settings import OrdersSettings
-from shortcutlab.experiments.orders.study import Study
 from shortcutlab.reports.progress import is_watched, notifier, show_progress
 from shortcutlab.storage import check_overwrite
 from shortcutlab.tasks import Task
@@ -46,12 +46,12 @@ def orders(
     if experiment is None and task is None:
         raise InputError('Give an experiment, such as "digits", or a task.')
     changes = {**(settings or {}), **({} if seed is None else {"seed": seed})}
-    study = plan({} if experiment is None else experiment, changes, task=task, model=model)
+    runner = plan({} if experiment is None else experiment, changes, task=task, model=model)
     shown = is_watched() if progress is None else progress
     if out is not None:
-        return study_in_folder(study, Path(out).expanduser(), overwrite=overwrite, shown=shown)
-    with TemporaryDirectory() as scratch, show_progress(study.steps, shown=shown) as advance:
-        result = study.in_folder(Path(scratch), progress=advance)
+        return orders_in_folder(runner, Path(out).expanduser(), overwrite=overwrite, shown=shown)
+    with TemporaryDirectory() as scratch, show_progress(runner.steps, shown=shown) as advance:
+        result = runner.in_folder(Path(scratch), progress=advance)
     result.directory = None
     return result
 
@@ -62,19 +62,21 @@ def plan(
     *,
     task: Task | None = None,
     model: "nn.Module | None" = None,
-) -> Study:
+) -> OrdersRunner:
     draft = read_draft(experiment)
     table = draft.changed(changes).table.get("orders") or {}
     settings = OrdersSettings.parse(table, within="orders", context=draft.folder)
-    return Study(check_draft(draft, changes, task, model), settings, task=task, module=model)
+    return OrdersRunner(check_draft(draft, changes, task, model), settings, task=task, module=model)
 
 
-def study_in_folder(study: Study, directory: Path, *, overwrite: bool, shown: bool) -> Orders:
-    """Carry out or resume a study, and write its report."""
+def orders_in_folder(
+    runner: OrdersRunner, directory: Path, *, overwrite: bool, shown: bool
+) -> Orders:
+    """Carry out or resume `orders`, and write its report."""
     from shortcutlab.reports.orders import write_orders_report
 
     notify = notifier(shown)
-    with show_progress(study.steps, shown=shown) as advance:
-        result = study.in_folder(directory, overwrite=overwrite, progress=advance, notify=notify)
+    with show_progress(runner.steps, shown=shown) as advance:
+        result = runner.in_folder(directory, overwrite=overwrite, progress=advance, notify=notify)
     write_orders_report(directory, result)
     return result

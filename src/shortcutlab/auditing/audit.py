@@ -11,7 +11,7 @@ import pandas as pd
 from shortcutlab._version import __version__
 from shortcutlab.auditing import groups as tables
 from shortcutlab.auditing import models, reliance, verdicts
-from shortcutlab.auditing.decoding import decode
+from shortcutlab.auditing.decoding import cross_decode
 from shortcutlab.auditing.groups import Partition
 from shortcutlab.auditing.inputs import Rows, cross, plain, read_rows
 from shortcutlab.auditing.intervals import Array
@@ -230,7 +230,7 @@ def _examine(
 ) -> dict[str, Any]:
     attribute = rows.attributes[index]
     partition = Partition.of(rows, attribute)
-    decoding = None if order is None else decode(rows, attribute, order, seed)
+    decoding = None if order is None else cross_decode(rows, attribute, order, seed)
     pull = pairing = core = spurious = None
     verdict = "no_predictions"
     if rows.predictions is not None:

@@ -18,7 +18,7 @@ BATCH_SIZE = 128
 _LABEL_KEYS = ("y", "label", "labels")
 
 
-class Batch(NamedTuple):
+class LoadedBatch(NamedTuple):
     x: Any
     y: Any = None
     attribute: Any = None
@@ -40,13 +40,13 @@ class Batches:
         if repeatable and not _has_fixed_order(self._source):
             self._source = list(self._source)
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[LoadedBatch]:
         if not isinstance(self._source, np.ndarray | torch.Tensor):
             yield from map(_unpack, self._source)
             return
         for start in range(0, len(self._source), BATCH_SIZE):
             x = self._source[start : start + BATCH_SIZE]
-            yield Batch(x if isinstance(x, torch.Tensor) else decode(x))
+            yield LoadedBatch(x if isinstance(x, torch.Tensor) else decode(x))
 
 
 def _is_rows_of_numbers(data: Any) -> bool:
@@ -152,17 +152,17 @@ def _rows_of(sampler: Iterable[Any]) -> list[int] | None:
     return sorted({int(row) for row in listed})
 
 
-def _unpack(batch: Any) -> Batch:
+def _unpack(batch: Any) -> LoadedBatch:
     if isinstance(batch, Mapping):
         rest = dict(batch)
         labels = [rest.pop(key) for key in _LABEL_KEYS if key in rest]
         attribute = rest.pop("attribute", None)
-        return Batch(rest.get("x", rest), labels[0] if labels else None, attribute)
+        return LoadedBatch(rest.get("x", rest), labels[0] if labels else None, attribute)
     if not isinstance(batch, list | tuple):
-        return Batch(batch)
+        return LoadedBatch(batch)
     if not 1 <= len(batch) <= 3:
         raise InputError(
             f"Each item of data has {len(batch)} parts. Give (input, label) or "
             "(input, label, attribute)."
         )
-    return Batch(*batch)
+    return LoadedBatch(*batch)

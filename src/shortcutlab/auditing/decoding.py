@@ -42,7 +42,7 @@ class Decoding:
     units: dict[str, Any]
 
 
-def decode(rows: Rows, attribute: Attribute, order: Codes, seed: int) -> Decoding:
+def cross_decode(rows: Rows, attribute: Attribute, order: Codes, seed: int) -> Decoding:
     """Fit decoders of the label and the attribute to group-balanced rows, and score them on others.
 
     Each of five folds is scored by decoders tuned and fitted on the other four. Unlike the paper's

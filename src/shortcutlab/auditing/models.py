@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _NEVER = -1e4  # The logit of a class that the repair never saw. Half precision can hold it.
 
 
-class Reading(NamedTuple):
+class ModelPass(NamedTuple):
     y: Any
     attribute: Any
     logits: Floats
@@ -60,7 +60,7 @@ def view(model: Any, head: Any) -> "TorchNetwork":
 
 def read(
     model: Any, data: Any, y: Any, attribute: Any, head: Any, *, repeatable: bool = False
-) -> Reading:
+) -> ModelPass:
     """Run ``model`` over ``data`` once. A given ``y`` or ``attribute`` replaces the data's."""
     network = view(model, head)
     if data is None:
@@ -81,7 +81,7 @@ def read(
         logits, embeddings = outputs(network, inputs())
     y = joined(labels, "y") if y is None else y
     attribute = joined(attributes, "attribute") if attribute is None else attribute
-    return Reading(y, attribute, logits, embeddings, network, source)
+    return ModelPass(y, attribute, logits, embeddings, network, source)
 
 
 def outputs(network: "TorchNetwork", inputs: Iterable[Any]) -> tuple[Floats, Floats]:
@@ -113,7 +113,7 @@ def _argument(network: "TorchNetwork", x: Any) -> Any:
     return x
 
 
-def last_layer(reading: Reading) -> Head:
+def last_layer(reading: ModelPass) -> Head:
     """Return the model's head, having checked that the model's predictions are the head's."""
     head = reading.network.head()
     fits = head.weight.shape == (reading.logits.shape[1], reading.embeddings.shape[1])

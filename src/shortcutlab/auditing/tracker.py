@@ -216,7 +216,7 @@ class Tracker:
 class _Watched:
     """A user's model as probes see it: the inputs ``held_out`` stand for the user's data."""
 
-    def __init__(self, reading: models.Reading, held_out: Inputs, columns: Codes) -> None:
+    def __init__(self, reading: models.ModelPass, held_out: Inputs, columns: Codes) -> None:
         self._network, self._data, self._held_out = reading.network, reading.data, held_out
         # Logit k is that of label k; outputs for classes that the rows lack follow.
         self._order = np.append(columns, np.setdiff1d(range(reading.logits.shape[1]), columns))

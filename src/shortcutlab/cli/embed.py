@@ -55,12 +55,12 @@ def embed(
     import numpy as np
 
     from shortcutlab import storage
-    from shortcutlab.learners.embedding import encode_material, gather
+    from shortcutlab.learners.embedding import encode_corpus, gather
 
     directory = results_folder(out, "embed", source, _FILES, overwrite=overwrite)
-    material = gather(source, text=text, image=image, layout=layout, split=split, root=root)
-    embeddings = encode_material(
-        material,
+    corpus = gather(source, text=text, image=image, layout=layout, split=split, root=root)
+    embeddings = encode_corpus(
+        corpus,
         encoder,
         size=size,
         max_tokens=max_tokens,
@@ -72,7 +72,7 @@ def embed(
     array_path, table_path, record_path = (directory / file for file in _FILES)
     with storage.atomic(array_path) as scratch, scratch.open("wb") as file:
         np.save(file, embeddings, allow_pickle=False)
-    storage.write_parquet(table_path, material.storable_table())
+    storage.write_parquet(table_path, corpus.storable_table())
     rows, units = embeddings.shape
     settings = {"text": text, "image": image, "layout": layout, "split": split, "size": size}
     made = {"rows": rows, "units": units, "version": __version__}

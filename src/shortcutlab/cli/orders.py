@@ -25,16 +25,16 @@ def orders(
 
     The same command resumes after a stop. It exits with 1 if a run diverges.
     """
-    from shortcutlab.api.ordering import plan, study_in_folder
+    from shortcutlab.api.ordering import orders_in_folder, plan
     from shortcutlab.api.running import default_directory
     from shortcutlab.experiments.loading import parse_overrides
     from shortcutlab.reports.orders_words import summarise
     from shortcutlab.reports.pages import REPORT
 
-    study = plan(experiment, parse_overrides(overrides or []))
-    directory = out or default_directory(f"orders-{study.experiment.name}", study.fingerprint)
+    runner = plan(experiment, parse_overrides(overrides or []))
+    directory = out or default_directory(f"orders-{runner.experiment.name}", runner.fingerprint)
     directory = directory.expanduser()
-    result = study_in_folder(study, directory, overwrite=overwrite, shown=not quiet)
+    result = orders_in_folder(runner, directory, overwrite=overwrite, shown=not quiet)
     if as_json:
         print_json({
             "status": result.status,

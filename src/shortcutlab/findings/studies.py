@@ -10,7 +10,7 @@ import pandas as pd
 
 from shortcutlab.errors import InputError
 from shortcutlab.experiments.loading import Draft, read_draft
-from shortcutlab.experiments.orders import study as orders
+from shortcutlab.experiments.orders.runner import OrdersRunner
 from shortcutlab.experiments.orders.settings import REAL, OrdersSettings
 from shortcutlab.experiments.orders.store import RUNS as ORDERS_RUNS
 from shortcutlab.experiments.results import Run
@@ -25,7 +25,7 @@ from shortcutlab.reports.progress import show_progress
 QUICK_SEEDS = 3
 
 Table = Mapping[str, Any]
-Reader = Callable[[Run], Mapping[str, Any]]
+Derivation = Callable[[Run], Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -116,10 +116,10 @@ class _Training(Study):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SweepStudy(_Training):
-    """A sweep of ``variants`` × seeds. ``readers`` add metrics from a run's traces and weights."""
+    """A sweep of ``variants`` × seeds. ``derived`` adds metrics from a run's traces and weights."""
 
     variants: Mapping[str, Table]
-    readers: Sequence[Reader] = ()
+    derived: Sequence[Derivation] = ()
 
     def prepare(self, conditions: Conditions) -> Work:
         lists = {
@@ -145,7 +145,7 @@ class SweepStudy(_Training):
             for index, row in enumerate(sweep.rows):
                 if row.run is not None and row.status == "done":
                     run, variant = (
-                        sweep.run(index) if self.readers else row.run,
+                        sweep.run(index) if self.derived else row.run,
                         row.settings["variant"],
                     )
                     curves.append(self._curves(run).assign(variant=variant, seed=row.seed))
@@ -165,8 +165,8 @@ class SweepStudy(_Training):
     def _curves(self, run: Run) -> pd.DataFrame:
         # A constant answer correlates with a biased core, but not once the groups weigh equally.
         metrics = {"balanced_core": correlation(run.history["mean_group_accuracy"])}
-        for read in self.readers:
-            metrics |= read(run)
+        for derive in self.derived:
+            metrics |= derive(run)
         return run.history.assign(**metrics)
 
 
@@ -176,17 +176,17 @@ class OrdersStudy(_Training):
 
     def prepare(self, conditions: Conditions) -> Work:
         draft = self._draft(conditions, {"orders.seeds": self._seeds(conditions)})
-        study = orders.Study(draft.check(), OrdersSettings.parse(draft.table["orders"]))
-        steps, seeds = study.experiment.training.steps, range(study.settings.seeds)
-        names = [f"{name}.{seed}" for name in (REAL, *study.settings.train_on) for seed in seeds]
+        runner = OrdersRunner(draft.check(), OrdersSettings.parse(draft.table["orders"]))
+        steps, seeds = runner.experiment.training.steps, range(runner.settings.seeds)
+        names = [f"{name}.{seed}" for name in (REAL, *runner.settings.train_on) for seed in seeds]
 
         def kept(folder: Path) -> int:
             return sum(bool(store.find_run(folder / ORDERS_RUNS, name)) for name in names)
 
         def carry_out(folder: Path, _: KeptPlace, overwrite: bool, shown: bool) -> Outcome:
-            with show_progress(study.steps, shown=shown) as advance:
+            with show_progress(runner.steps, shown=shown) as advance:
                 try:
-                    result = study.in_folder(folder, overwrite=overwrite, progress=advance)
+                    result = runner.in_folder(folder, overwrite=overwrite, progress=advance)
                 except InputError as error:
                     return Outcome(pd.DataFrame(), failures=[str(error)])
             trained, tested = result.curves["trained_on"], result.curves["tested_on"]
@@ -199,7 +199,7 @@ class OrdersStudy(_Training):
 
         return Work(
             **self._facts(conditions, steps),
-            folder=f"{self.name}-{study.fingerprint[:8]}",
+            folder=f"{self.name}-{runner.fingerprint[:8]}",
             runs=len(names),
             kept=kept,
             carry_out=carry_out,

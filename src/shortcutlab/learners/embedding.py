@@ -23,7 +23,7 @@ from shortcutlab.tasks.examples import decode
 
 
 @dataclass(frozen=True, eq=False)
-class Material:
+class Corpus:
     """What is to be embedded, and a table with a row for each."""
 
     table: pd.DataFrame
@@ -78,9 +78,9 @@ def embed(
     >>> embed(["A fine film."], encoder="FacebookAI/roberta-base").shape  # doctest: +SKIP
     (1, 768)
     """
-    material = gather(source, text=text, image=image, layout=layout, split=split, root=root)
-    return encode_material(
-        material,
+    corpus = gather(source, text=text, image=image, layout=layout, split=split, root=root)
+    return encode_corpus(
+        corpus,
         str(encoder),
         size=size,
         max_tokens=max_tokens,
@@ -98,7 +98,7 @@ def gather(
     layout: str | None,
     split: str | None,
     root: str | Path | None,
-) -> Material:
+) -> Corpus:
     """Read and check everything that `embed` takes as a source, before an encoder is loaded."""
     columns = (text,) if isinstance(text, str) else tuple(text or ())
     if sum(map(bool, (columns, image, layout))) > 1 or len(columns) > 2:
@@ -112,8 +112,8 @@ def gather(
     if listing.table.empty:
         raise InputError("There are no rows to embed.")
     if listing.image is None:
-        return Material(listing.table, texts=listing.texts())
-    return Material(listing.table, images=listing.paths(root))
+        return Corpus(listing.table, texts=listing.texts())
+    return Corpus(listing.table, images=listing.paths(root))
 
 
 def _listing(
@@ -159,20 +159,20 @@ def _plain_list(source: Any) -> Listing | None:
     return Listing("the list", table, Path(), text=tuple(table))
 
 
-def _image_set(source: Any, split: Any) -> Material:
+def _image_set(source: Any, split: Any) -> Corpus:
     if isinstance(source, str | Path):
         source = read_images(source, split=split or "train")
     elif split is not None:
         raise InputError("split has no effect on images that are already read.")
     if isinstance(source, ImageSet):
         labels = np.array(source.class_names)[source.y]
-        return Material(pd.DataFrame({"label": labels}), images=source.x)
+        return Corpus(pd.DataFrame({"label": labels}), images=source.x)
     pixels = as_pixels(to_array(source, name="source"))
-    return Material(pd.DataFrame(index=range(len(pixels))), images=pixels)
+    return Corpus(pd.DataFrame(index=range(len(pixels))), images=pixels)
 
 
-def encode_material(
-    material: Material,
+def encode_corpus(
+    corpus: Corpus,
     name: str,
     *,
     size: int | None,
@@ -197,11 +197,11 @@ def encode_material(
     from shortcutlab.learners.pytorch.network import usable_device
 
     place = usable_device(device, setting="The device")
-    inputs = "texts" if material.texts else "images"
+    inputs = "texts" if corpus.texts else "images"
     network = load_encoder(name, inputs=inputs, size=size, max_tokens=max_tokens)
     network.to(place)
 
-    order, batch_of = _batches(material, getattr(network, "size", 0), device)
+    order, batch_of = _batches(corpus, getattr(network, "size", 0), device)
     console, embeddings = Console(stderr=True), None
     starts, hidden = range(0, len(order), batch_size), not (progress and console.is_terminal)
     for start in track(starts, f"Embedding {len(order):,} rows", console=console, disable=hidden):
@@ -215,11 +215,11 @@ def encode_material(
     return embeddings
 
 
-def _batches(material: Material, size: int, device: str) -> tuple[Codes, Callable[[Codes], Any]]:
+def _batches(corpus: Corpus, size: int, device: str) -> tuple[Codes, Callable[[Codes], Any]]:
     """Return the order in which to take the rows, and what turns some into an encoder's input."""
     import torch
 
-    texts, images = material.texts, material.images
+    texts, images = corpus.texts, corpus.images
     if texts:
         # Texts of like length need little padding. The longest go first, so memory fails early.
         order = np.argsort([-sum(map(len, row)) for row in texts], kind="stable")

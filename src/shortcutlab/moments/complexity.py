@@ -18,7 +18,7 @@ _FEWEST_IN_GROUP = 8
 _COMPONENTS = 128
 _ENOUGH = 0.9  # The share of the best accuracy above chance at which a level counts as enough.
 
-Rule = Callable[[Floats], Codes]
+Classifier = Callable[[Floats], Codes]
 
 
 @dataclass(frozen=True)
@@ -178,13 +178,13 @@ def _measure(
     )
 
 
-def _means(x: Floats, codes: Codes, seed: int) -> Iterator[Rule]:
+def _means(x: Floats, codes: Codes, seed: int) -> Iterator[Classifier]:
     centre = x.mean(axis=0)
     means = np.array([x[codes == code].mean(axis=0) for code in np.unique(codes)]) - centre
     yield lambda rows: ((rows - centre) @ means.T - (means**2).sum(axis=1) / 2).argmax(axis=1)
 
 
-def _gaussians(x: Floats, codes: Codes, seed: int) -> Iterator[Rule]:
+def _gaussians(x: Floats, codes: Codes, seed: int) -> Iterator[Classifier]:
     """Yield regularised discriminants (Friedman, 1989), from linear to quadratic."""
     from scipy.stats import multivariate_normal
 
@@ -203,11 +203,11 @@ def _gaussians(x: Floats, codes: Codes, seed: int) -> Iterator[Rule]:
             yield _likeliest(densities)
 
 
-def _likeliest(densities: list[Any]) -> Rule:
+def _likeliest(densities: list[Any]) -> Classifier:
     return lambda rows: np.argmax([density.logpdf(rows) for density in densities], axis=0)
 
 
-def _flexible(x: Floats, codes: Codes, seed: int) -> Iterator[Rule]:
+def _flexible(x: Floats, codes: Codes, seed: int) -> Iterator[Classifier]:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
     from sklearn.svm import SVC

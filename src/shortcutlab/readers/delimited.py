@@ -22,7 +22,7 @@ from shortcutlab.readers.headers import ROWS_SEARCHED, Header, Row, find_header,
 _ROWS_AT_A_TIME = 500
 
 
-class Grid(NamedTuple):
+class TextColumns(NamedTuple):
     """Columns of text with their names, and the delimiter that stood between them."""
 
     names: list[str]
@@ -59,19 +59,19 @@ def _as_windows(escape: re.Match[str]) -> str:
     return bytes([byte]).decode("cp1252", errors="ignore") or chr(byte)
 
 
-def read_delimited(data: bytes, wanted: Sequence[str]) -> Grid:
+def read_delimited(data: bytes, wanted: Sequence[str]) -> TextColumns:
     """Return the columns below the header of UTF-8 text."""
     with _long_cells():
         delimiter, header = _sniff(data, wanted)
         if columns := _split_quickly(data, delimiter, header):
-            return Grid(header.names, columns, delimiter)
+            return TextColumns(header.names, columns, delimiter)
         try:
             columns = _split(data, delimiter, header, strict=True)
         except csv.Error:
             # Many programs write tab-separated text with quotation marks as they come.
             quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
             columns = _split(data, delimiter, header, strict=False, quoting=quoting)
-        return Grid(header.names, columns, delimiter)
+        return TextColumns(header.names, columns, delimiter)
 
 
 @contextmanager

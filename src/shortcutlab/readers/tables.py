@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from shortcutlab.errors import InputError, suggest
 from shortcutlab.readers import cells
-from shortcutlab.readers.delimited import Grid, collect, read_delimited, read_utf8
+from shortcutlab.readers.delimited import TextColumns, collect, read_delimited, read_utf8
 from shortcutlab.readers.faults import reading, split_key
 from shortcutlab.readers.headers import ROWS_SEARCHED, distinct, find_header, fold, locate, reach
 
@@ -93,7 +93,7 @@ def _first_bytes(path: Path) -> bytes:
         return file.read(4)
 
 
-def _typed(grid: Grid, wanted: list[str], verbatim: list[str]) -> _Columns:
+def _typed(grid: TextColumns, wanted: list[str], verbatim: list[str]) -> _Columns:
     names, columns = grid.names, [cells.tidy(column) for column in grid.columns]
     empty = _empty_rows(grid.columns)
     # Files that were joined end to end repeat their header.
@@ -182,7 +182,7 @@ def _json_column(values: list[Any], name: str) -> pd.Series:
     return pd.Series(values)
 
 
-def _read_workbook(path: Path, sheet: str | None, wanted: list[str]) -> Grid:
+def _read_workbook(path: Path, sheet: str | None, wanted: list[str]) -> TextColumns:
     import openpyxl
 
     with reading(path, KeyError, SyntaxError), warnings.catch_warnings():
@@ -192,7 +192,7 @@ def _read_workbook(path: Path, sheet: str | None, wanted: list[str]) -> Grid:
             head = list(islice(rows, ROWS_SEARCHED))
             header = find_header(head, wanted)
             names = header.names + [""] * (max(map(reach, head)) - len(header.names))
-            return Grid(names, collect(chain(head[header.first_row :], rows), len(names)))
+            return TextColumns(names, collect(chain(head[header.first_row :], rows), len(names)))
 
 
 def _choose_sheet(book: Any, chosen: str | None, wanted: list[str]) -> Any:

@@ -20,7 +20,7 @@ Table = dict[str, Any]
 
 _DATA_KEYS = ("data", "test_data", "embeddings", "pretrained", "name")
 _CODE = re.compile(r"(.+\.py|[\w.]+)(:[A-Za-z_][\w.]*(?::\d+)?)")
-_RESULT_MARKERS = {"run.json", "sweep.json"}
+_RESULT_MARKERS = {"run.json", "sweep.json", "orders.json", "findings.json"}
 
 
 @dataclass(frozen=True)

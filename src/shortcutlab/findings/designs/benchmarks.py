@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from shortcutlab.findings import readers
-from shortcutlab.findings.studies import Reader, SweepStudy, Table
+from shortcutlab.findings import derived
+from shortcutlab.findings.studies import Derivation, SweepStudy, Table
 
 TITLES = {
     "waterbirds": "Waterbirds",
@@ -25,7 +25,11 @@ _SECONDS_A_STEP = {"waterbirds": 15, "celeba": 45, "multinli": 10, "civilcomment
 
 
 def _study(
-    preset: str, part: str, detail: str, variants: Mapping[str, Table], read: Sequence[Reader] = ()
+    preset: str,
+    part: str,
+    detail: str,
+    variants: Mapping[str, Table],
+    derive: Sequence[Derivation] = (),
 ) -> SweepStudy:
     name, encoder = preset + part, "ResNet-50" if preset in IMAGE_SETS else "BERT"
     return SweepStudy(
@@ -36,7 +40,7 @@ def _study(
         settings={"probes.include": ["decoding", *["minority"] * (name == "waterbirds")]},
         quick={"training.steps": 4, "probes.count": 1, "task.evaluation_rows": 50},
         variants=variants,
-        readers=read,
+        derived=derive,
         cost=(60.0, 1000.0 * _SECONDS_A_STEP[preset]),
         extra="pretrained",
     )
@@ -44,7 +48,7 @@ def _study(
 
 STARTS = {
     name: _study(
-        name, "", "pretrained or from random weights", _STARTS, [readers.shared_units] * is_images
+        name, "", "pretrained or from random weights", _STARTS, [derived.shared_units] * is_images
     )
     for name, is_images in ((name, name in IMAGE_SETS) for name in TITLES)
 }

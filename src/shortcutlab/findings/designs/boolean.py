@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shortcutlab.findings import calculations, readers
+from shortcutlab.findings import calculations, derived
 from shortcutlab.findings.studies import Calculation, SweepStudy, Table
 
 NO_SHORTCUT = "strength 0.5"
@@ -106,7 +106,7 @@ PARITY = SweepStudy(
     settings={"training.steps": 500_000, "probes.count": 50},
     quick={"training.steps": 250_000, **_BRIEF},
     variants={"parity": {}, "parity at strength 0.6": {"task.strength": 0.6}},
-    readers=[readers.neurons, readers.head_reliance],
+    derived=[derived.neurons, derived.head_reliance],
     cost=(2.0, 0.008),
 )
 STAIRCASE = SweepStudy(
@@ -117,7 +117,7 @@ STAIRCASE = SweepStudy(
     settings={"training.steps": 500_000, "probes.count": 50},
     quick={"training.steps": 250_000, **_BRIEF},
     variants={"staircase": {}},
-    readers=[readers.neurons, readers.head_reliance, readers.core_terms],
+    derived=[derived.neurons, derived.head_reliance, derived.core_terms],
     cost=(2.0, 0.009),
 )
 
@@ -158,7 +158,7 @@ DEEP_STAIRCASE = _depth(
     "staircase",
     "Core staircase of 14, spurious staircase of 10",
     settings={"task.spurious": "staircase:10"},
-    readers=[readers.deep_neurons],
+    derived=[derived.deep_neurons],
 )
 
 PARITY_MINORITY = SweepStudy(
@@ -179,7 +179,7 @@ HARD_STAIRCASE = SweepStudy(
     settings={"probes.include": ["minority"]},
     quick={"training.steps": 150_000, "probes.count": 10},
     variants={"erm": {}},
-    readers=[readers.retrained_cores],
+    derived=[derived.retrained_cores],
     cost=(5.0, 0.011),
 )
 HARD_STAIRCASE_METHODS = SweepStudy(

@@ -1,6 +1,6 @@
 """The studies on dominoes and on CIFAR-10, with models small enough for a laptop."""
 
-from shortcutlab.findings import readers
+from shortcutlab.findings import derived
 from shortcutlab.findings.designs.boolean import METHODS, NO_SHORTCUT, WITH_METHODS
 from shortcutlab.findings.studies import OrdersStudy, SweepStudy
 
@@ -25,7 +25,7 @@ DOMINO = SweepStudy(
     settings=_PROBES,
     quick=_QUICK,
     variants={f"strength {each}": {"task.strength": each} for each in DOMINO_STRENGTHS},
-    readers=[readers.shared_units],
+    derived=[derived.shared_units],
     cost=_COST,
     extra="torch",
 )

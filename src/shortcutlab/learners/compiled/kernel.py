@@ -30,7 +30,7 @@ from shortcutlab.learners.compiled.lanes import (
 )
 
 Array = NDArray[Any]
-Rule = tuple[np.float32, np.float32, np.float32]  # Learning rate, momentum, weight decay.
+SgdSettings = tuple[np.float32, np.float32, np.float32]  # Learning rate, momentum, weight decay.
 
 TILE = 64  # Rows of a batch handled at once, so memory does not grow with the batch size.
 BIAS, HEAD_0, HEAD_1 = -3, -2, -1
@@ -200,7 +200,7 @@ def _backward(rows: int, scratch: Scratch) -> None:
 
 
 @_part
-def _descend(values: Array, velocity: Array, at: int, gradient: Any, rule: Rule) -> None:
+def _descend(values: Array, velocity: Array, at: int, gradient: Any, rule: SgdSettings) -> None:
     """Update some lanes as `torch.optim.SGD` does."""
     rate, momentum, decay = rule
     value = load(values, at)
@@ -210,7 +210,9 @@ def _descend(values: Array, velocity: Array, at: int, gradient: Any, rule: Rule)
 
 
 @_part
-def _update(parameters: Array, velocity: Array, gated: Array, inputs: Array, rule: Rule) -> None:
+def _update(
+    parameters: Array, velocity: Array, gated: Array, inputs: Array, rule: SgdSettings
+) -> None:
     """Take one step from the gated sums, and clear them."""
     bias = (parameters.shape[1] + BIAS) * LANES
     for index in range(len(parameters)):
@@ -277,7 +279,7 @@ def train(
     offsets: Array,
     batch_size: int,
     inputs: Array,
-    rule: Rule,
+    rule: SgdSettings,
     largest_margin: float,
 ) -> int:
     """Take a step on each run of ``batch_size`` rows, and return how many steps were taken.

@@ -34,11 +34,7 @@ class CNN(nn.Module):
 
     def __init__(self, input_shape: tuple[int, ...], classes: int, width: int, depth: int) -> None:
         super().__init__()
-        if len(input_shape) != 3:
-            raise InputError(
-                f"A cnn needs images, but this task's inputs have shape {input_shape}. "
-                "Set model.kind to 'mlp'."
-            )
+        image_shape("cnn", input_shape)
         channels = [input_shape[0], *(max(width >> max(2 - i, 0), 1) for i in range(depth))]
         self.convolutions = nn.ModuleList(
             nn.Conv2d(*pair, kernel_size=3, stride=2, padding=1) for pair in pairwise(channels)
@@ -53,3 +49,12 @@ class CNN(nn.Module):
             x = convolution(x).relu()
         logits: torch.Tensor = self.head(self.hidden(x.flatten(1)).relu())
         return logits
+
+
+def image_shape(kind: str, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+    if len(input_shape) != 3:
+        raise InputError(
+            f"A {kind} needs images, but this task's inputs have shape {input_shape}. "
+            "Set model.kind to 'mlp'."
+        )
+    return input_shape

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from shortcutlab.errors import InputError, require
+from shortcutlab.learners.pytorch.models import image_shape
 
 RESNET18_WEIGHTS = "timm/resnet18.a1_in1k"
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -22,7 +23,7 @@ class LeNet(nn.Module):
 
     def __init__(self, input_shape: tuple[int, ...], classes: int, width: int) -> None:
         super().__init__()
-        channels, *sides = _image_shape("lenet", input_shape)
+        channels, *sides = image_shape("lenet", input_shape)
         trim = 4 if min(sides) >= 28 else 0  # Smaller images are padded, or nothing would be left.
         layers: list[nn.Module] = []
         for wider in (width, width * 8 // 3):
@@ -78,7 +79,7 @@ class ResNet18(nn.Module):
 
     def __init__(self, input_shape: tuple[int, ...], classes: int, pretrained: bool | str) -> None:
         super().__init__()
-        _, *sides = _image_shape("resnet18", input_shape)
+        _, *sides = image_shape("resnet18", input_shape)
         small = not pretrained and max(sides) <= _SMALL_SIDE
         kernel, stride = (3, 1) if small else (7, 2)
         self.conv1 = nn.Conv2d(3, 64, kernel, stride, padding=kernel // 2, bias=False)
@@ -122,7 +123,7 @@ class ViT(nn.Module):
 
     def __init__(self, input_shape: tuple[int, ...], classes: int, width: int, depth: int) -> None:
         super().__init__()
-        channels, *sides = _image_shape("vit", input_shape)
+        channels, *sides = image_shape("vit", input_shape)
         patch = max(math.ceil(max(sides) / _PATCHES_A_SIDE), 2)
         self.pad = nn.ZeroPad2d((0, -sides[1] % patch, 0, -sides[0] % patch))
         self.embed = nn.Conv2d(channels, width, patch, stride=patch)
@@ -143,15 +144,6 @@ def _attention_layer(width: int, heads: int) -> nn.Module:
     return nn.TransformerEncoderLayer(
         width, heads, 2 * width, dropout=0, activation="gelu", batch_first=True, norm_first=True
     )
-
-
-def _image_shape(kind: str, input_shape: tuple[int, ...]) -> tuple[int, ...]:
-    if len(input_shape) != 3:
-        raise InputError(
-            f"A {kind} needs images, but this task's inputs have shape {input_shape}. "
-            "Set model.kind to 'mlp'."
-        )
-    return input_shape
 
 
 def _download() -> Path:

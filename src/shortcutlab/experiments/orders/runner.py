@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 
-class Study:
+class OrdersRunner:
     """One `orders` experiment. Bad input is refused before anything is written.
 
     The experiment's seed decides the data, and each run's seed its weights, batches and clone.

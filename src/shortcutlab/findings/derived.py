@@ -1,6 +1,6 @@
-"""Metrics that are read from a finished run's traces or weights.
+"""Metrics that are derived from a finished run's traces or weights.
 
-A reader returns, for each name, one number or one for each probe step.
+Each function returns, for each name, one number or one for each probe step.
 """
 
 from typing import Any
