@@ -73,9 +73,10 @@ def test_without_their_data_findings_are_not_run_and_say_why(cli):
 
 def test_a_missing_extra_is_a_reason_and_not_an_error(monkeypatch):
     monkeypatch.setitem(conditions._MODULES, "torch", "a_module_that_is_absent")
-    for finding in reproduce(["subnetworks-deep", "clones"]):
+    for finding in reproduce(["subnetworks-deep", "clones", "dynamics-domino"]):
         assert finding.verdict == "not run"
         assert 'pip install ".[torch]"' in finding.reason
+        assert ("--data mnist" in finding.reason) == (finding.name == "dynamics-domino")
 
 
 def test_digits_stand_in_for_missing_images_and_the_verdict_says_so(monkeypatch):
@@ -90,7 +91,17 @@ def test_digits_stand_in_for_missing_images_and_the_verdict_says_so(monkeypatch)
 def test_the_time_and_each_rule_are_told_before_the_run_and_the_files_agree(cli):
     outcome = cli("reproduce", "gradient-gap", "--quick", "--json")
     told = [line.split()[0] for line in outcome.err.splitlines() if line]
-    assert told == ["1", "gradient-gap", "Rule.", "Rule.", "Study", "Ours.", "Ours.", "Verdict:"]
+    assert told == [
+        "To",
+        "gradient-gap",
+        "Rule.",
+        "Rule.",
+        "Setup.",
+        "Study",
+        "Ours.",
+        "Ours.",
+        "Verdict:",
+    ]
     (finding,) = outcome.json["findings"]
     assert finding["verdict"] == "holds"
     folder = Path(outcome.json["directory"])
@@ -127,7 +138,7 @@ def test_a_stop_loses_no_run_and_the_study_is_an_ordinary_sweep(monkeypatch, cap
         patch.setattr(sl.experiments.sweeps.store, "keep_run", keep_two)
         reproduce("retention-weak", out="out")
     resumed = reproduce("retention-weak", out="out", progress=True)["retention-weak"]
-    assert "needs 4 more runs" in capsys.readouterr().err
+    assert "To do: 4 runs" in capsys.readouterr().err
     whole = reproduce("retention-weak")["retention-weak"]
     assert repr(resumed.measured) == repr(whole.measured)
     assert sl.load_sweep(Path("out", resumed.studies[0])).counts == {"done": 6}
@@ -145,13 +156,21 @@ def test_failed_runs_leave_a_claim_undecided(monkeypatch, failing, verdict):
 
 def test_a_folder_gathers_findings_and_keeps_the_fuller_result():
     shutil.copytree(SAMPLE, "out")
-    now = reproduce(["perceptron", "pretraining-celeba"], out="out")
+    with pytest.warns(UserWarning, match="keeps the folder's fuller results of perceptron"):
+        now = reproduce(["perceptron", "pretraining-celeba"], out="out")
     kept = sl.load_findings("out")
     assert now["perceptron"].quick
+    assert ("perceptron" in now, "clones" in now) == (True, False)
     assert not kept["perceptron"].quick
     assert [finding.name for finding in kept] == [
         *("gradient-gap-growth", "perceptron", "waterbirds-strength", "pretraining-celeba")
     ]
+
+
+def test_another_kind_of_result_is_not_overwritten():
+    shutil.copytree(SAMPLE.with_name("sweep-1"), "out")
+    with pytest.raises(sl.InputError, match=r"other results, in sweep\.json"):
+        reproduce("perceptron", out="out", overwrite=True)
 
 
 def test_format_1_opens_and_draws():

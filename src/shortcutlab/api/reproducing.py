@@ -1,6 +1,7 @@
 """`shortcutlab.reproduce`."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
@@ -22,6 +23,7 @@ from shortcutlab.findings.conditions import Conditions
 from shortcutlab.findings.reproducer import STUDIES, Reproducer
 from shortcutlab.reports import findings_words as words
 from shortcutlab.reports.findings import FILES, write_findings_report
+from shortcutlab.reports.kinds import marked_by
 from shortcutlab.reports.progress import is_watched, notifier
 from shortcutlab.storage import check_overwrite, check_writable
 
@@ -82,6 +84,8 @@ def reproduce_in_folder(
 ) -> Findings:
     """Carry out or resume some findings, add them to the folder's, and write its report."""
     notify, is_ours = notifier(shown), (directory / DOCUMENT).is_file()
+    if others := [name for name in marked_by(directory) if name != DOCUMENT]:
+        raise InputError(f"{directory} holds other results, in {others[0]}. Choose another folder.")
     check_writable(directory, (*FILES, STUDIES), overwrite=overwrite or is_ours)
     with held(directory):
         kept = {finding.name: finding for finding in load_findings(directory)} if is_ours else {}
@@ -93,7 +97,7 @@ def reproduce_in_folder(
             return stored
 
         save()
-        found = []
+        found, outranked = [], []
         try:
             for finding in _announced(
                 reproducer, place, directory, overwrite=overwrite, shown=shown
@@ -103,12 +107,15 @@ def reproduce_in_folder(
                     kept[finding.name] = finding
                     save()
                 elif finding.measured:
-                    notify("  The report keeps the fuller result that the folder already has.")
+                    outranked.append(finding.name)
         except KeyboardInterrupt:
             command = "Without --overwrite, the same" if overwrite else "The same"
             notify(f"Stopped. {command} command resumes from {directory}.")
             raise
         write_findings_report(directory, save(), changed={finding.name for finding in found})
+    if outranked:
+        message = f"The report keeps the folder's fuller results of {', '.join(outranked)}."
+        warnings.warn(message, stacklevel=3)
     return Findings(found, directory)
 
 

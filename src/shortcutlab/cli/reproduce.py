@@ -14,7 +14,7 @@ def reproduce(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[FINDING]...",
+            metavar="FINDING",
             help="Findings, or groups such as boolean, images, r1 or primer.",
             show_default="all",
         ),
@@ -44,10 +44,9 @@ def reproduce(
     as_json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:
-    """Test the claims of the two sources, and say which hold.
+    """Test the claims of Qiu, Kuang and Goel's paper and of Aswani's primer, and say which hold.
 
-    The same command resumes after a stop. It exits with 0 whatever the verdicts, and with 1 if a
-    run fails.
+    The same command resumes after a stop. It exits with 0 whatever the verdicts; 1 if a run fails.
     """
     from shortcutlab.api.reproducing import reproduce_in_folder, time_estimate
     from shortcutlab.experiments.sweeps.workers import Place

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from shortcutlab import storage
-from shortcutlab.errors import InputError, check_choice
+from shortcutlab.errors import InputError, suggest
 
 FORMAT_VERSION = 1
 DOCUMENT = "findings.json"
@@ -142,7 +142,7 @@ class Findings:
     @property
     def table(self) -> pd.DataFrame:
         """One row for each measured quantity, or for a finding that was not run."""
-        facts = ["verdict", "quick", "stand_in"]
+        facts = ["verdict", "reason", "quick", "stand_in"]
         rows = [
             {"finding": finding.name, **finding.model_dump(include=set(facts))}
             | {"rule_verdict" if key == "verdict" else key: each[key] for key in each}
@@ -154,8 +154,14 @@ class Findings:
         return pd.DataFrame(rows, columns=columns).astype({"seeds": "Int64"})
 
     def __getitem__(self, name: str) -> Finding:
-        check_choice("The finding", name, self._by_name)
+        if name not in self._by_name:
+            raise InputError(
+                f"{name!r} is not among these findings. {suggest(name, self._by_name)}"
+            )
         return self._by_name[name]
+
+    def __contains__(self, finding: object) -> bool:
+        return getattr(finding, "name", finding) in self._by_name
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self._by_name.values())

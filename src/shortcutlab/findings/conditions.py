@@ -53,30 +53,38 @@ class Conditions:
 
             usable_device(self.device, setting="device")
 
-    def check_extra(self, extra: str | None) -> None:
+    def meet(self, settings: Any, extra: str | None) -> Any:
+        """Return settings with the user's paths in place of the names of data sets and encoders.
+
+        Raises `Unavailable` with all that is missing, be it data or the package's ``extra``.
+        """
+        lacks: list[str] = []
+        located = self._located(settings, lacks)
         try:
             if extra is not None:
                 require(_MODULES[extra], extra=extra, purpose="It")
         except InputError as error:
-            raise Unavailable(str(error)) from None
+            lacks.append(str(error))
+        if lacks:
+            raise Unavailable(" ".join(dict.fromkeys(lacks)))
+        return located
 
-    def located(self, settings: Any) -> Any:
-        """Return settings with the user's paths in place of the names of data sets and encoders."""
+    def _located(self, settings: Any, lacks: list[str]) -> Any:
         if isinstance(settings, list):
-            return [self.located(each) for each in settings]
+            return [self._located(each, lacks) for each in settings]
         if not isinstance(settings, Mapping):
             return settings
-        table = {key: self.located(value) for key, value in settings.items()}
+        table = {key: self._located(value, lacks) for key, value in settings.items()}
         for encoder, (key, value) in ENCODERS.items():
             if table.get(key) == value and encoder in self.data:
                 table[key] = self._path(encoder)
         if (name := table.get("data")) in downloads.DOWNLOADS:
             if name not in self.data and not (self.download or downloads.is_fetched(name)):
-                raise Unavailable(f"It needs {name}. Give --download, or --data {name}=PATH.")
+                lacks.append(f"It needs --data {name}=PATH, or --download.")
             table |= {"data": self._path(name) or name, "test_data": self._path(f"{name}-test")}
         elif name in BENCHMARKS:
             if name not in self.data:
-                raise Unavailable(f"It needs {name}. Give its folder as --data {name}=FOLDER.")
+                lacks.append(f"It needs --data {name}=FOLDER.")
             table["data"] = self._path(name)
         return table
 

@@ -37,11 +37,12 @@ class Reproducer:
 
     def _unmeasured(self, claim: Claim) -> dict[str, Any]:
         """Return the fields of a finding that are known before it runs."""
+        topic = TOPIC_OF[claim.name]
         facts = {
             "name": claim.name,
-            "topic": TOPIC_OF[claim.name],
+            "topic": topic,
             "claim": claim.text,
-            "source": claim.source,
+            "source": f"{'Aswani' if topic == 'primer' else 'Qiu et al.'}, {claim.source}",
             "rules": [f"{check.quantity}: {check.rule}" for check in claim.checks if check.rule],
         }
         if claim.name in self.obstacles:
@@ -80,7 +81,7 @@ class Reproducer:
                     continue
                 for study in (each for each in claim.studies if each not in outcomes):
                     work = self._works[study]
-                    notify(f"  Study {len(outcomes) + 1} of {len(self._works)}: {work.setup}")
+                    notify(f"  Study {len(outcomes) + 1} of {len(self._works)}, {study.name}")
                     outcomes[study] = work.carry_out(
                         _folder(directory, work), shared, overwrite, shown
                     )

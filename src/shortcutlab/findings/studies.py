@@ -99,13 +99,11 @@ class _Training(Study):
     extra: str | None = None
 
     def _draft(self, conditions: Conditions, own: Table) -> Draft:
-        conditions.check_extra(self.extra)
         changes = {"name": self.name, **self.settings, **(self.quick if conditions.quick else {})}
         if self.extra and conditions.device:
             changes["training.device"] = conditions.device
-        return Draft(
-            conditions.located(read_draft(self.preset).changed({**changes, **own}).table), Path()
-        )
+        table = read_draft(self.preset).changed({**changes, **own}).table
+        return Draft(conditions.meet(table, self.extra), Path())
 
     def _facts(self, conditions: Conditions, steps: int) -> dict[str, Any]:
         return {

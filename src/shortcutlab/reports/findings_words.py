@@ -10,10 +10,10 @@ from shortcutlab.reports.pages import number
 from shortcutlab.reports.sweep_tables import escape_markdown
 
 METHOD = (
-    "Each figure is a mean over seeds with Student's 95% interval; a ratio (×) is a geometric "
-    "mean. A rule holds if the whole interval meets it, does not hold if none of it does, and is "
-    "otherwise inconclusive. A claim holds if all its rules do, and does not if any does not. No "
-    "interval allows for the many comparisons."
+    "Each value and each line is a mean over seeds, with Student's 95% interval in brackets or as "
+    "a band; a ratio (×) is a geometric mean. A rule holds if the whole interval meets it, does "
+    "not hold if none of it does, and is otherwise inconclusive. A claim holds if all its rules "
+    "do, and does not if any does not. No interval allows for the many comparisons."
 )
 _TALLIES = {
     "holds": ("holds", "hold"),
@@ -64,9 +64,9 @@ def caveats(findings: Sequence[Finding]) -> list[str]:
 def statement(finding: Finding) -> str:
     """Return a claim and its rules, as they are told before it runs."""
     lines = [f"{finding.name} ({finding.source}): {finding.claim}"]
-    if finding.reason:
-        return f"{lines[0]}\n  Not run. {finding.reason}"
-    return "\n".join([*lines, *(f"  Rule. {rule}" for rule in finding.rules)])
+    lines += [f"  Rule. {rule}" for rule in finding.rules]
+    lines += [f"  Setup. {setup}" for setup in finding.setup]
+    return "\n".join(lines + [f"  Not run. {finding.reason}"] * bool(finding.reason))
 
 
 def outcome(finding: Finding) -> str:
@@ -80,19 +80,18 @@ def estimate(planned: Sequence[Finding], runs: int, seconds: float, processes: i
     """Say how much there is to do.
 
     >>> estimate([], 40, 4000, 2)
-    '0 findings need 40 more runs: about 67 minutes with 2 processes.'
+    'To do: 40 runs, about 67 minutes with 2 processes.'
     """
-    lacking = sum(finding.reason is not None for finding in planned)
     unit, size = next(
         (unit, size)
         for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
         if seconds >= 2 * size or size == 1
     )
-    ready = len(planned) - lacking
-    work = f"{_counted(ready, 'finding')} need{'s' * (ready == 1)} {_counted(runs, 'more run')}"
     time = f"{_counted(math.ceil(seconds / size), unit)} with {processes} process"
-    sentence = f"{work}: about {time}{'es' * (processes > 1)}."
-    return sentence + f" {lacking} cannot run here." * bool(lacking)
+    work = f"To do: {_counted(runs, 'run')}, about {time}{'es' * (processes > 1)}."
+    lacking = sum(finding.reason is not None for finding in planned)
+    lack = f" {_counted(lacking, 'finding')} cannot run here." * bool(lacking)
+    return (work if runs else "There are no runs to do.") + lack
 
 
 def summary(findings: Sequence[Finding]) -> str:
@@ -101,7 +100,7 @@ def summary(findings: Sequence[Finding]) -> str:
     for finding in findings:
         lines.append(f"{finding.name:{width}}  {finding.qualified_verdict}")
         deciding = [m for m in finding.measured if m.verdict == finding.verdict != "holds"]
-        lines += [f"    {each.quantity}: {ours(each)}; rule: {each.rule}" for each in deciding[:1]]
+        lines += [f"    {each.quantity}: {ours(each)}; rule: {each.rule}" for each in deciding]
         lines += [f"    {finding.reason}"] if finding.reason else []
     return "\n".join([*lines, "", tally(findings), *caveats(findings)])
 
@@ -114,9 +113,9 @@ def as_markdown(findings: Sequence[Finding]) -> str:
     """Return one table: a row for each claim, and under it a row for each quantity."""
     rows = [["Claim", "Paper", "Ours", "Rule", "Verdict"], ["---"] * 5]
     for finding in findings:
-        title = f"**{finding.claim}** `{finding.name}`"
         detail = escape_markdown(finding.reason or " ".join(finding.setup))
-        rows.append([title, finding.source, detail, "", f"**{finding.qualified_verdict}**"])
+        title = f"**{finding.claim}** `{finding.name}`: {detail}"
+        rows.append([title, finding.source, "", "", f"**{finding.qualified_verdict}**"])
         rows += [
             [each.quantity, each.paper or "", ours(each), each.rule or "", each.verdict or ""]
             for each in finding.measured

@@ -22,8 +22,12 @@ def report(directory: str | os.PathLike[str]) -> Path:
     directory = Path(directory).expanduser()
     if not directory.is_dir():
         raise InputError(f"There is no folder {directory}.")
-    for marker, writer in _WRITERS.items():
-        if (directory / marker).is_file():
-            path: Path = plugins.resolve(writer)(directory)
-            return path
+    if markers := marked_by(directory):
+        path: Path = plugins.resolve(_WRITERS[markers[0]])(directory)
+        return path
     raise InputError(f"{directory} holds no results: it has no {' or '.join(_WRITERS)}.")
+
+
+def marked_by(directory: Path) -> list[str]:
+    """Return the files in a folder that mark it as holding results."""
+    return [marker for marker in _WRITERS if (directory / marker).is_file()]

@@ -44,6 +44,8 @@ def ranking(sweep: Sweep) -> Figure | None:
         _interval(means, y, line.mean, line.low, line.high)
         _interval(differences, y, line.difference, line.difference_low, line.difference_high)
     differences.axvline(0, color=INK, linewidth=0.8)
+    for axes in (means, differences):  # Seeds that nearly agree give labels of many digits.
+        axes.locator_params(axis="x", nbins=4)
     _name_rows(means, list(board["entry"]))
     means.set_xlabel(METRIC_NAMES[sweep.metric])
     differences.set_xlabel(_short(f"Minus {sweep.baseline}, paired by seed", 50))

@@ -38,18 +38,15 @@ def _resting_on(designs: object) -> list[Claim]:
     return [claim for claim in CLAIMS.values() if studies.issuperset(claim.studies)]
 
 
-_NUMBERED = (
-    "slowdown",
-    "subnetworks",
-    "retention",
-    "retraining",
-    "debiasing",
-)  # The paper's R1–R5.
+def _numbered(result: str) -> list[Claim]:
+    return [claim for claim in CLAIMS.values() if claim.source.startswith(result)]
+
+
 GROUPS = {
     "boolean": _resting_on(boolean),
     "images": _resting_on(images),
     **TOPICS,
-    **{f"r{number}": TOPICS[topic] for number, topic in enumerate(_NUMBERED, start=1)},
+    **{f"r{number}": _numbered(f"R{number},") for number in range(1, 6)},
 }
 
 

@@ -26,13 +26,15 @@ def _every_variant(arms: Evidence) -> list[Panel]:
 def _pretraining(name: str) -> Claim:
     return Claim(
         name=f"pretraining-{name}",
-        source="Our reading of Figures 26 and 27",
+        source="Figures 26 and 27 as we read them",
         text=f"On {benchmarks.TITLES[name]} a pretrained encoder holds the core feature from the "
         "outset, and ends better than a random one.",
         studies=[benchmarks.STARTS[name]],
         checks=[
             Check("Decoded core at step 0, pretrained", _head_start, above=FEW),
-            Check("Final core, pretrained less random", final_gap("pretrained", "random"), above=0),
+            Check(
+                "Final core, pretrained minus random", final_gap("pretrained", "random"), above=0
+            ),
         ],
         panels=_every_variant,
     )
@@ -41,12 +43,12 @@ def _pretraining(name: str) -> Claim:
 CLAIMS = [
     Claim(
         name="waterbirds-optimisers",
-        source="Our reading of Figure 10",
+        source="Figure 10 as we read it",
         text="On Waterbirds, retraining the head gains whatever the momentum and weight decay.",
         studies=[benchmarks.WATERBIRDS_OPTIMISERS],
         checks=[
             Check(
-                f"Final decoded core less core, {v}", final_change(v, DECODED_CORE, CORE), above=0
+                f"Final decoded core minus core, {v}", final_change(v, DECODED_CORE, CORE), above=0
             )
             for v in benchmarks.OPTIMISERS
         ],
@@ -66,7 +68,7 @@ CLAIMS = [
                 premise=True,
             ),
             Check(
-                "Final core when pretrained, strength 0.5 less 0.95",
+                "Final core when pretrained, at strength 0.5 minus at 0.95",
                 final_gap("pretrained, strength 0.5", "pretrained, strength 0.95"),
                 below=FEW,
             ),

@@ -51,7 +51,7 @@ def _methods(
     def gain(method: str, **bound: Any) -> Check:
         difference = f"{paper[method] - paper['erm']:.3g}".replace("-", "−")
         return Check(
-            f"Final core, {method} less erm", final_gap(method, "erm"), paper=difference, **bound
+            f"Final core, {method} minus erm", final_gap(method, "erm"), paper=difference, **bound
         )
 
     return Claim(

@@ -158,7 +158,7 @@ CLAIMS = [
                 above=0.5,
             ),
             # Chosen after seeing the curves, so it may not decide the claim.
-            Check("The same for its time to 0.25", _terms_in_order(lambda _: 0.25)),
+            Check("The same with its time to a size of 0.25", _terms_in_order(lambda _: 0.25)),
         ],
         panels=_term_panels,
     ),
@@ -203,7 +203,7 @@ CLAIMS = [
         checks=[
             _shortcut_first(_DOMINO),
             Check(
-                "Final decoded core less core", final_change(_DOMINO, DECODED_CORE, CORE), above=0
+                "Final decoded core minus core", final_change(_DOMINO, DECODED_CORE, CORE), above=0
             ),
         ],
         panels=_features(_DOMINO),
@@ -214,7 +214,7 @@ CLAIMS = [
         text="On dominoes a harder shortcut costs less of the core feature.",
         studies=[images.DOMINO, images.HARDER_DOMINOES],
         checks=[
-            Check(f"Final core, {name} less MNIST 0/1", final_gap(name, _DOMINO), above=0)
+            Check(f"Final core, {name} minus MNIST 0/1", final_gap(name, _DOMINO), above=0)
             for name in images.HARDER_SHORTCUTS
         ],
         panels=_shortcut_panels,
@@ -225,7 +225,7 @@ CLAIMS = [
         text="On dominoes a stronger shortcut costs more of the core feature.",
         studies=[images.DOMINO],
         checks=[
-            Check(f"Final core, {weak} less {strong}", final_gap(weak, strong), above=0)
+            Check(f"Final core, {weak} minus {strong}", final_gap(weak, strong), above=0)
             for weak, strong in zip(_STRENGTHS, _STRENGTHS[2:], strict=False)
         ],
         panels=lambda arms: [
@@ -240,9 +240,11 @@ CLAIMS = [
         studies=[images.PRETRAINED_DOMINO],
         checks=[
             Check(f"Final core, {_STARTS[2]}", final(_STARTS[2]), above=FEW, premise=True),
-            Check("Core lost to strength 0.95, random less pretrained", _cost_of_strength, above=0),
             Check(
-                "Final spurious at strength 0.95, random less pretrained",
+                "Core lost to strength 0.95, random minus pretrained", _cost_of_strength, above=0
+            ),
+            Check(
+                "Final spurious at strength 0.95, random minus pretrained",
                 final_gap(_STARTS[3], _STARTS[1], SPURIOUS),
                 above=0,
             ),
@@ -256,7 +258,7 @@ CLAIMS = [
         studies=[images.HARD_DOMINO],
         checks=[
             Check(
-                "Final core, strength 0.5 less 0.95",
+                "Final core, at strength 0.5 minus at 0.95",
                 final_gap(NO_SHORTCUT, "erm"),
                 above=0,
                 paper="0.325",

@@ -63,7 +63,7 @@ def _gap_panels(arms: Evidence) -> list[Panel]:
     return [
         panels.columns(
             f"{feature.capitalize()} gap, by core degree",
-            "Gradient less a noise input's",
+            "Gradient minus a noise input's",
             {name: arm.final(f"{feature}_gap") for name, arm in arms.items()},
             [arm.final(f"predicted_{feature}_gap").iloc[0] for arm in arms.values()],
             reference="Lemma 1",
@@ -166,13 +166,13 @@ CLAIMS = [
     ),
     Claim(
         name="gradient-gap-growth",
-        source="After Lemma 1",
+        source="after Lemma 1",
         text="The spurious gap outgrows the core gap exponentially in the difference of degrees, "
         "even with as few inputs as in the experiments.",
         studies=[boolean.GRADIENT_GAPS],
         checks=[
             Check(
-                f"Their ratio at core {_LARGEST} over that at {_SMALLEST}",
+                f"Growth of spurious gap over core gap, from core {_SMALLEST} to {_LARGEST}",
                 lambda arms: geometric_mean(
                     _gap_ratio(arms, _LARGEST) / _gap_ratio(arms, _SMALLEST)
                 ),

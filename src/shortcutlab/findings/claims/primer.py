@@ -46,7 +46,7 @@ def _peaks_higher(richer: str, poorer: str) -> Check:
         high, low = (arms[f"tested on {name}"].peak(_ACCURACY) for name in (richer, poorer))
         return mean(high - low)
 
-    return Check(f"Peak accuracy, {richer} less {poorer}", measure, above=0)
+    return Check(f"Peak accuracy, {richer} minus {poorer}", measure, above=0)
 
 
 def _fooled(arms: Evidence, graft: str) -> BySeed:
@@ -80,14 +80,14 @@ def _angle_panels(arms: Evidence) -> list[Panel]:
 CLAIMS = [
     Claim(
         name="clones",
-        source="Primer, after Refinetti et al.",
+        source="after Refinetti et al.",
         text="Training on a richer clone follows real training for longer, and then does not fall.",
         studies=[images.CLONES],
         checks=[
             _leaves_later("gaussian", "isotropic"),
             _leaves_later("wgan", "gaussian", paper="about 20×"),
             Check(
-                "Accuracy of training on gaussian, peak less final",
+                "Accuracy of training on gaussian, peak minus final",
                 fall("trained on gaussian", _ACCURACY),
                 below=NEGLIGIBLE,
                 paper="does not fall",
@@ -99,7 +99,7 @@ CLAIMS = [
     ),
     Claim(
         name="clone-probes",
-        source="Primer, after Belrose et al.",
+        source="after Belrose et al.",
         text="Accuracy on first-order samples peaks earlier and lower than on second-order ones, "
         "and highest on those within the pixels' range.",
         studies=[images.CLONES],
@@ -112,7 +112,7 @@ CLAIMS = [
     ),
     Claim(
         name="grafts",
-        source="Primer, after Belrose et al.",
+        source="after Belrose et al.",
         text="Grafts of another class's statistics fool an early network, second-order ones more.",
         studies=[images.CLONES],
         checks=[
@@ -125,7 +125,7 @@ CLAIMS = [
                 for graft in _GRAFTS
             ),
             Check(
-                "The second less the first",
+                f"Rows fooled, {_GRAFTS[1]} minus {_GRAFTS[0]}",
                 lambda arms: mean(_fooled(arms, _GRAFTS[1]) - _fooled(arms, _GRAFTS[0])),
                 above=0,
             ),
@@ -134,7 +134,7 @@ CLAIMS = [
     ),
     Claim(
         name="perceptron",
-        source="Primer, the gradient flow",
+        source="the gradient flow",
         text="A neuron starts from the class means, and passes the linear discriminant only thanks "
         "to higher cumulants.",
         studies=[boolean.PERCEPTRON],

@@ -8,7 +8,10 @@ from shortcutlab.findings.measures import DECODED_SPURIOUS, fall, final, final_g
 from shortcutlab.findings.rules import HIGH, NEGLIGIBLE, Check, Claim, Measure, mean
 
 _STRONG, _WEAK = "parity", "parity at strength 0.6"
-_TOTALS = {"spurious_hidden_total": "Hidden", "spurious_head_total": "Head"}
+_TOTALS = {
+    "spurious_hidden_total": "Hidden weight of one set of spurious neurons",
+    "spurious_head_total": "Head weight of the neurons then spurious",
+}
 
 
 def _weight_kept(variant: str) -> list[tuple[str, Measure]]:
@@ -16,8 +19,7 @@ def _weight_kept(variant: str) -> list[tuple[str, Measure]]:
         return lambda arms: mean(arms[variant].final(metric) / arms[variant].peak(metric))
 
     return [
-        (f"{layer} weight of the spurious neurons, final over peak", kept(metric))
-        for metric, layer in _TOTALS.items()
+        (f"{name}, final over its own maximum", kept(metric)) for metric, name in _TOTALS.items()
     ]
 
 
@@ -46,10 +48,12 @@ CLAIMS = [
         studies=[boolean.PARITY],
         checks=[
             Check(
-                "Decoded spurious, peak less final", fall(_WEAK, DECODED_SPURIOUS), above=NEGLIGIBLE
+                "Decoded spurious, peak minus final",
+                fall(_WEAK, DECODED_SPURIOUS),
+                above=NEGLIGIBLE,
             ),
             Check(
-                "Final decoded spurious, strength 0.9 less 0.6",
+                "Final decoded spurious, at strength 0.9 minus at 0.6",
                 final_gap(_STRONG, _WEAK, DECODED_SPURIOUS),
                 above=0,
             ),

@@ -30,7 +30,7 @@ def _shrinks(task: str, study: Study, *printed: tuple[float, float]) -> Claim:
             ),
             *(
                 Check(
-                    f"Its fall when refitted to {rows} rows",
+                    f"Fall in the spurious neurons' share on refitting to {rows} rows",
                     final_change(task, "reliance_trained", f"reliance_{rows}"),
                     above=0,
                     paper=f"{paper[0] - after:.2f}",
@@ -62,7 +62,7 @@ def _early_gain(task: str) -> Measure:
 def _gain_panels(arms: Evidence) -> list[Panel]:
     gains = (arms[task].curve(DECODED_CORE) - arms[task].curve(BALANCED_CORE) for task in _TASKS)
     lines = [panels.line(gain, label=_TASKS[n], tone=n) for n, gain in enumerate(gains)]
-    return [panels.through_training("Gain from retraining", "Decoded core less core", lines)]
+    return [panels.through_training("Gain from retraining", "Decoded core minus core", lines)]
 
 
 def _diminishing(arms: Evidence) -> Estimate:
@@ -86,7 +86,7 @@ CLAIMS = [
         text="Retraining gains most while the core feature is only partly learned.",
         studies=[boolean.PARITY, boolean.STAIRCASE],
         checks=[
-            Check(f"Gain with the core half learned less final gain, {t}", _early_gain(t), above=0)
+            Check(f"Gain with the core half learned minus final gain, {t}", _early_gain(t), above=0)
             for t in _TASKS
         ],
         panels=_gain_panels,
@@ -104,7 +104,7 @@ CLAIMS = [
                 paper="0.06",
             ),
             Check(
-                "Gain from strength 0.9 to 0.7, less that from 0.7 to 0.5", _diminishing, above=0
+                "Gain from strength 0.9 to 0.7, minus that from 0.7 to 0.5", _diminishing, above=0
             ),
         ],
         panels=_balance_panels,

@@ -21,16 +21,20 @@ _DEGREES = {
 }
 
 
+def _named(variant: str) -> str:
+    return "no shortcut" if variant == NO_SHORTCUT else variant
+
+
 def _slower(task: str, variant: str, other: str) -> tuple[str, Measure]:
     def measure(arms: Evidence) -> Estimate:
         steps, others = (arms[name].first_step(CORE, _LEARNED[task]) for name in (variant, other))
         return time_ratio(steps, others, arms[variant].last_step)
 
-    return f"Steps to core {_LEARNED[task]}, {variant} over {other}", measure
+    return f"Steps to core {_LEARNED[task]}, {variant} over {_named(other)}", measure
 
 
 def _worse(variant: str, other: str) -> Check:
-    return Check(f"Final core, {other} less {variant}", final_gap(other, variant), above=0)
+    return Check(f"Final core, {_named(other)} minus {variant}", final_gap(other, variant), above=0)
 
 
 def _time_panels(arms: Evidence, task: str, variants: Sequence[str]) -> list[Panel]:
