@@ -143,8 +143,10 @@ def forgetting(true):
 
 def shrinks(name):
     def world(true):
-        after = 0.1 if true else 0.9
-        return {name: arm(reliance_trained=0.6, reliance_skewed=after, reliance_balanced=after)}
+        refits = {
+            f"reliance_{how}": 0.1 if true else 0.9 for how in ("skewed", "balanced", "lightly")
+        }
+        return {name: arm(reliance_trained=0.6, **refits)}
 
     return world
 

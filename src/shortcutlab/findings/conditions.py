@@ -58,33 +58,36 @@ class Conditions:
 
         Raises `Unavailable` with all that is missing, be it data or the package's ``extra``.
         """
-        lacks: list[str] = []
-        located = self._located(settings, lacks)
+        absent: dict[str, str] = {}
+        located = self._located(settings, absent)
+        flags = " ".join(f"--data {name}={what}" for name, what in absent.items())
+        fetchable = absent.keys() <= downloads.DOWNLOADS.keys()
+        lacks = [f"It needs {'--download, or ' * fetchable}{flags}."] if absent else []
         try:
             if extra is not None:
                 require(_MODULES[extra], extra=extra, purpose="It")
         except InputError as error:
             lacks.append(str(error))
         if lacks:
-            raise Unavailable(" ".join(dict.fromkeys(lacks)))
+            raise Unavailable(" ".join(lacks))
         return located
 
-    def _located(self, settings: Any, lacks: list[str]) -> Any:
+    def _located(self, settings: Any, absent: dict[str, str]) -> Any:
         if isinstance(settings, list):
-            return [self._located(each, lacks) for each in settings]
+            return [self._located(each, absent) for each in settings]
         if not isinstance(settings, Mapping):
             return settings
-        table = {key: self._located(value, lacks) for key, value in settings.items()}
+        table = {key: self._located(value, absent) for key, value in settings.items()}
         for encoder, (key, value) in ENCODERS.items():
             if table.get(key) == value and encoder in self.data:
                 table[key] = self._path(encoder)
         if (name := table.get("data")) in downloads.DOWNLOADS:
             if name not in self.data and not (self.download or downloads.is_fetched(name)):
-                lacks.append(f"It needs --data {name}=PATH, or --download.")
+                absent[name] = "PATH"
             table |= {"data": self._path(name) or name, "test_data": self._path(f"{name}-test")}
         elif name in BENCHMARKS:
             if name not in self.data:
-                lacks.append(f"It needs --data {name}=FOLDER.")
+                absent[name] = "FOLDER"
             table["data"] = self._path(name)
         return table
 

@@ -24,7 +24,8 @@ from shortcutlab.tasks.base import CORE, SPURIOUS
 RETRAINING_STRENGTHS = (0.9, 0.8, 0.7, 0.6, 0.5)
 
 _SIDES = {"core": CORE, "spurious": SPURIOUS}
-_HEAVY_L1 = 0.01  # The smallest C that `dfr` tries.
+# Whether each refit's rows are balanced, and its C: the smallest that `dfr` tries, or the largest.
+_REFITS = {"skewed": (False, 0.01), "balanced": (True, 0.01), "lightly": (False, 1.0)}
 _SHUFFLES = 20
 
 
@@ -78,15 +79,15 @@ def deep_neurons(run: Run) -> dict[str, Any]:
 def head_reliance(run: Run) -> dict[str, Any]:
     """The head's mean weight on spurious neurons, as a share of that and the one on core neurons.
 
-    It is given as trained, and refitted with a heavy L1 penalty to skewed or to balanced rows.
+    It is given as trained, and after each of some refits with an L1 penalty.
     """
     task, network = _revived(run)
     weights = {"trained": network.head().weight}
-    for name, balanced in (("skewed", False), ("balanced", True)):
+    for name, (balanced, c) in _REFITS.items():
         rows, rng = task.validation(balanced=balanced), stream(task.seed, "retraining")
         cells = crossed(rows.y, rows.attribute) if balanced else rows.y
         embeddings = network.outputs(rows.x).embeddings
-        head = dfr(embeddings, rows.y, cells, classes=2, rng=rng, grid=[_HEAVY_L1], refits=1)
+        head = dfr(embeddings, rows.y, cells, classes=2, rng=rng, grid=[c], refits=1)
         weights[name] = head.weight
     sides, reading = run.traces["layer1_subnetwork"][-1], {}
     for name, weight in weights.items():

@@ -35,11 +35,11 @@ def through_training(title: str, y_label: str, lines: Iterable[Line], **look: An
     return Panel(title=title, y_label=y_label, lines=list(lines), **look)
 
 
-def features(arms: Evidence, variant: str) -> Panel:
+def features(arms: Evidence, variant: str, title: str = "") -> Panel:
     """Both correlations of a variant, and the decoded ones where it has them."""
     arm = arms[variant]
     lines = (line(arm.curve(key), **look) for key, look in _FEATURES.items() if key in arm.rows)
-    return through_training(variant[0].upper() + variant[1:], "Correlation", lines)
+    return through_training(title or variant[0].upper() + variant[1:], "Correlation", lines)
 
 
 def metrics(title: str, y_label: str, arm: Arm, labels: Mapping[str, str], **look: Any) -> Panel:

@@ -112,8 +112,10 @@ def by_topic(findings: Sequence[Finding]) -> list[tuple[str, list[Finding]]]:
 def as_markdown(findings: Sequence[Finding]) -> str:
     """Return one table: a row for each claim, and under it a row for each quantity."""
     rows = [["Claim", "Paper", "Ours", "Rule", "Verdict"], ["---"] * 5]
-    for finding in findings:
-        detail = escape_markdown(finding.reason or " ".join(finding.setup))
+    for before, finding in zip([None, *findings], findings, strict=False):
+        is_repeated = before and before.setup == finding.setup
+        setup = "as above." if is_repeated else " ".join(finding.setup)
+        detail = escape_markdown(finding.reason or setup)
         title = f"**{finding.claim}** `{finding.name}`: {detail}"
         rows.append([title, finding.source, "", "", f"**{finding.qualified_verdict}**"])
         rows += [

@@ -1,6 +1,6 @@
 """The order in which the two features are learned."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import pandas as pd
 
@@ -33,6 +33,10 @@ _STARTS = list(images.PRETRAINED_DOMINO.variants)
 
 def _features(*variants: str) -> Callable[[Evidence], list[Panel]]:
     return lambda arms: [panels.features(arms, variant) for variant in variants]
+
+
+def _titled(variants: Mapping[str, str]) -> Callable[[Evidence], list[Panel]]:
+    return lambda arms: [panels.features(arms, name, title) for title, name in variants.items()]
 
 
 def _lead(variant: str) -> Measure:
@@ -100,13 +104,6 @@ def _term_panels(arms: Evidence) -> list[Panel]:
         title, "Fourier coefficient", arms["staircase"], _terms(arms), graded=True
     )
     return [terms]
-
-
-def _shortcut_panels(arms: Evidence) -> list[Panel]:
-    each = [panels.features(arms, variant) for variant in _SHORTCUTS.values()]
-    return [
-        one.model_copy(update={"title": name}) for one, name in zip(each, _SHORTCUTS, strict=True)
-    ]
 
 
 def _cost_of_strength(arms: Evidence) -> Estimate:
@@ -217,7 +214,7 @@ CLAIMS = [
             Check(f"Final core, {name} minus MNIST 0/1", final_gap(name, _DOMINO), above=0)
             for name in images.HARDER_SHORTCUTS
         ],
-        panels=_shortcut_panels,
+        panels=_titled(_SHORTCUTS),
     ),
     Claim(
         name="dynamics-domino-strength",
@@ -264,6 +261,6 @@ CLAIMS = [
                 paper="0.325",
             )
         ],
-        panels=_features(NO_SHORTCUT, "erm"),
+        panels=_titled({"Strength 0.5": NO_SHORTCUT, "Strength 0.95": "erm"}),
     ),
 ]

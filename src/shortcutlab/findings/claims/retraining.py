@@ -30,12 +30,17 @@ def _shrinks(task: str, study: Study, *printed: tuple[float, float]) -> Claim:
             ),
             *(
                 Check(
-                    f"Fall in the spurious neurons' share on refitting to {rows} rows",
+                    f"Fall in the spurious neurons' share on refitting to {rows} rows, C = 0.01",
                     final_change(task, "reliance_trained", f"reliance_{rows}"),
                     above=0,
                     paper=f"{paper[0] - after:.2f}",
                 )
                 for rows, after in zip(("skewed", "balanced"), paper[1:], strict=True)
+            ),
+            # Chosen after seeing the result, so it may not decide the claim.
+            Check(
+                "The same on skewed rows with a light penalty, C = 1",
+                final_change(task, "reliance_trained", "reliance_lightly"),
             ),
         ],
         panels=lambda arms: [
