@@ -114,7 +114,7 @@ def as_markdown(findings: Sequence[Finding]) -> str:
     rows = [["Claim", "Paper", "Ours", "Rule", "Verdict"], ["---"] * 5]
     for before, finding in zip([None, *findings], findings, strict=False):
         is_repeated = before and before.setup == finding.setup
-        setup = "as above." if is_repeated else " ".join(finding.setup)
+        setup = "same setup as above." if is_repeated else " ".join(finding.setup)
         detail = escape_markdown(finding.reason or setup)
         title = f"**{finding.claim}** `{finding.name}`: {detail}"
         rows.append([title, finding.source, "", "", f"**{finding.qualified_verdict}**"])
