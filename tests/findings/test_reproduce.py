@@ -167,6 +167,17 @@ def test_a_folder_gathers_findings_and_keeps_the_fuller_result():
     ]
 
 
+def test_a_result_that_is_replaced_before_a_stop_gets_a_new_figure(monkeypatch):
+    reproduce("perceptron", out="out")
+    quick = Path("out/figures/perceptron.png").read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr("shortcutlab.findings.studies.QUICK_SEEDS", 2)
+        patch.setattr("shortcutlab.api.reproducing.write_findings_report", lambda *_, **__: None)
+        reproduce("perceptron", out="out")
+    reproduce("pretraining-celeba", out="out")
+    assert Path("out/figures/perceptron.png").read_bytes() != quick
+
+
 def test_another_kind_of_result_is_not_overwritten():
     shutil.copytree(SAMPLE.with_name("sweep-1"), "out")
     with pytest.raises(sl.InputError, match=r"other results, in sweep\.json"):

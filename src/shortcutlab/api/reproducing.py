@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
 from pathlib import Path
@@ -24,6 +24,7 @@ from shortcutlab.findings.reproducer import STUDIES, Reproducer
 from shortcutlab.reports import findings_words as words
 from shortcutlab.reports.findings import FILES, write_findings_report
 from shortcutlab.reports.kinds import marked_by
+from shortcutlab.reports.pages import remove_figure
 from shortcutlab.reports.progress import is_watched, notifier
 from shortcutlab.storage import check_overwrite, check_writable
 
@@ -98,12 +99,12 @@ def reproduce_in_folder(
 
         save()
         found, outranked = [], []
+        results = _announced(reproducer, place, directory, overwrite=overwrite, shown=shown)
         try:
-            for finding in _announced(
-                reproducer, place, directory, overwrite=overwrite, shown=shown
-            ):
+            for finding in results:
                 found.append(finding)
                 if finding.name not in kept or _weight(finding) >= _weight(kept[finding.name]):
+                    remove_figure(directory, finding.name)  # After a stop it would be out of date.
                     kept[finding.name] = finding
                     save()
                 elif finding.measured:
@@ -112,7 +113,9 @@ def reproduce_in_folder(
             command = "Without --overwrite, the same" if overwrite else "The same"
             notify(f"Stopped. {command} command resumes from {directory}.")
             raise
-        write_findings_report(directory, save(), changed={finding.name for finding in found})
+        finally:
+            results.close()
+        write_findings_report(directory, save(), redraw=False)
     if outranked:
         message = f"The report keeps the folder's fuller results of {', '.join(outranked)}."
         warnings.warn(message, stacklevel=3)
@@ -121,7 +124,7 @@ def reproduce_in_folder(
 
 def _announced(
     reproducer: Reproducer, place: Place, directory: Path, *, overwrite: bool, shown: bool
-) -> Iterator[Finding]:
+) -> Generator[Finding]:
     """Yield the findings, and tell the time first, and each claim and its rules before it runs."""
     notify = notifier(shown)
     notify(time_estimate(reproducer, place, None if overwrite else directory))

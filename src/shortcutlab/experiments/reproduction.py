@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from shortcutlab import storage
 from shortcutlab.errors import InputError, suggest
@@ -99,7 +99,7 @@ class Finding(_Record):
         panels: What its figure shows.
     """
 
-    name: str
+    name: str = Field(pattern=r"^[a-z0-9-]+$")  # It also names files.
     topic: str
     claim: str
     source: str

@@ -64,12 +64,7 @@ class Reproducer:
         return runs, seconds
 
     def findings(
-        self,
-        directory: Path,
-        place: Place,
-        *,
-        overwrite: bool,
-        shown: bool,
+        self, directory: Path, place: Place, *, overwrite: bool, shown: bool
     ) -> Generator[Finding]:
         """Yield each claim's finding as soon as its studies have ended."""
         outcomes: dict[Study, Outcome] = {}

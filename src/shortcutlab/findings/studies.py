@@ -142,10 +142,8 @@ class SweepStudy(_Training):
             tasks: dict[str, str] = {}
             for index, row in enumerate(sweep.rows):
                 if row.run is not None and row.status == "done":
-                    run, variant = (
-                        sweep.run(index) if self.derived else row.run,
-                        row.settings["variant"],
-                    )
+                    run = sweep.run(index) if self.derived else row.run
+                    variant = row.settings["variant"]
                     curves.append(self._curves(run).assign(variant=variant, seed=row.seed))
                     tasks.setdefault(variant, run.task["description"])
             failures = [row.failure for row in sweep.rows if row.failure]

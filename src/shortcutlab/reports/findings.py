@@ -1,6 +1,5 @@
 """The page of `reproduce`, and its table as files."""
 
-from collections.abc import Container
 from pathlib import Path
 
 from shortcutlab.experiments.reproduction import Findings, load_findings
@@ -15,9 +14,9 @@ FILES = (MARKDOWN, TABLE, REPORT, FIGURES)
 
 
 def write_findings_report(
-    directory: Path, findings: Findings | None = None, *, changed: Container[str] | None = None
+    directory: Path, findings: Findings | None = None, *, redraw: bool = True
 ) -> Path:
-    """Write the tables, figures and page. With ``changed``, other figures are not drawn again."""
+    """Write the tables, figures and page. Without ``redraw``, only missing figures are drawn."""
     findings = load_findings(directory) if findings is None else findings
     listed, figures = list(findings), {}
     write_csv(directory / TABLE, findings.table)
@@ -25,6 +24,6 @@ def write_findings_report(
     with style():
         for finding in (each for each in listed if each.panels):
             name = finding.name
-            kept = changed is not None and name not in changed and figure_uri(directory, name)
+            kept = not redraw and figure_uri(directory, name)
             figures[name] = kept or save_figure(finding_figure(finding.panels), directory, name)
     return write_page(directory, "findings.html", findings=listed, figures=figures, words=words)

@@ -43,6 +43,11 @@ def figure_uri(directory: Path, name: str) -> str:
     return "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode()
 
 
+def remove_figure(directory: Path, name: str) -> None:
+    for suffix in ("png", "pdf"):
+        (directory / FIGURES / f"{name}.{suffix}").unlink(missing_ok=True)
+
+
 def save_figures(
     drawers: Iterable[Callable[[Any], Figure | None]], result: object, directory: Path
 ) -> dict[str, str]:
@@ -56,8 +61,7 @@ def save_figures(
             if result is not None and (figure := draw(result)):
                 figures[draw.__name__] = save_figure(figure, directory, draw.__name__)
             else:  # Results that these replaced may have had it.
-                for suffix in ("png", "pdf"):
-                    (directory / FIGURES / f"{draw.__name__}.{suffix}").unlink(missing_ok=True)
+                remove_figure(directory, draw.__name__)
     return figures
 
 

@@ -48,9 +48,13 @@ def _study(
 
 STARTS = {
     name: _study(
-        name, "", "pretrained or from random weights", _STARTS, [derived.shared_units] * is_images
+        name,
+        "",
+        "pretrained or from random weights",
+        _STARTS,
+        [derived.shared_units] if name in IMAGE_SETS else [],
     )
-    for name, is_images in ((name, name in IMAGE_SETS) for name in TITLES)
+    for name in TITLES
 }
 WATERBIRDS_OPTIMISERS = _study("waterbirds", "-optimisers", "at a rate of 0.001", OPTIMISERS)
 WATERBIRDS_STRENGTHS = _study(
