@@ -137,7 +137,7 @@ def test_any_quoted_text_survives(texts):
         (CLEAN.replace("0.5", "0,5"), "Line 2 has 4 cells"),
         (CLEAN.replace("Köln", '"Köln'), "quotation marks do not pair up, in line 3"),
         ("label\tb\n1,234\tx\n", "decimals or thousands"),
-        (gzip.compress(CLEAN.encode())[:-9], "truncated"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "truncated"),
         (b"PAR1 cut short", "truncated or damaged"),
         (b"\xd0\xcf\x11\xe0", "Save it as"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "not text"),
