@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,11 @@ def _scratch_folders(tmp_path, monkeypatch):
     """Keep default output folders and downloads out of the checkout and the user's home."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SHORTCUTLAB_CACHE", str(tmp_path / ".cache"))
+
+
+@pytest.fixture
+def no_network(monkeypatch):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: pytest.fail(f"Sought {host}"))
 
 
 @pytest.fixture(scope="session")

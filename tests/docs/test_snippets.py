@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import socket
 import tomllib
 from pathlib import Path
 
@@ -17,12 +16,10 @@ from shortcutlab.cli import app
 from shortcutlab.experiments.loading import parse_overrides, read_draft
 from shortcutlab.experiments.orders.settings import OrdersSettings
 
-pytestmark = pytest.mark.filterwarnings("ignore:This copy of")
-
-
-@pytest.fixture(autouse=True)
-def _no_network(monkeypatch):
-    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: pytest.fail(f"Sought {host}"))
+pytestmark = [
+    pytest.mark.usefixtures("no_network"),
+    pytest.mark.filterwarnings("ignore:This copy of"),
+]
 
 
 def runnable(page):

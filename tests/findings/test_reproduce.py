@@ -1,6 +1,5 @@
 import json
 import shutil
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,12 +15,10 @@ from shortcutlab.reports.findings_figures import finding_figure
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "findings-1"
 
-pytestmark = pytest.mark.filterwarnings("ignore:This copy of")
-
-
-@pytest.fixture(autouse=True)
-def _no_network(monkeypatch):
-    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: pytest.fail(f"Sought {host}"))
+pytestmark = [
+    pytest.mark.usefixtures("no_network"),
+    pytest.mark.filterwarnings("ignore:This copy of"),
+]
 
 
 def reproduce(names, **options):

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from shortcutlab.errors import InputError
-from shortcutlab.experiments.folders import held
+from shortcutlab.experiments.folders import held, how_to_resume
 from shortcutlab.experiments.reproduction import (
     DOCUMENT,
     Finding,
@@ -110,8 +110,7 @@ def reproduce_in_folder(
                 elif finding.measured:
                     outranked.append(finding.name)
         except KeyboardInterrupt:
-            command = "Without --overwrite, the same" if overwrite else "The same"
-            notify(f"Stopped. {command} command resumes from {directory}.")
+            notify(f"Stopped. {how_to_resume(directory, overwrite=overwrite)}")
             raise
         finally:
             results.close()

@@ -61,3 +61,8 @@ def held(directory: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def how_to_resume(directory: Path, *, overwrite: bool) -> str:
+    command = "Without --overwrite, the same" if overwrite else "The same"
+    return f"{command} command resumes from {directory}."

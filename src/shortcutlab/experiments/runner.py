@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from shortcutlab import plugins
 from shortcutlab.errors import InputError
 from shortcutlab.experiments import store
+from shortcutlab.experiments.folders import how_to_resume
 from shortcutlab.experiments.results import (
     ENDED,
     Run,
@@ -119,10 +120,8 @@ class Runner:
                 self._train(run, loop)
             except KeyboardInterrupt:
                 store.save_run(run, directory)
-                command = "Without --overwrite, the same" if overwrite else "The same"
-                notify(
-                    f"Stopped at step {run.steps:,}. {command} command resumes from {directory}."
-                )
+                advice = how_to_resume(directory, overwrite=overwrite)
+                notify(f"Stopped at step {run.steps:,}. {advice}")
                 raise
             except Exception:
                 if (directory / store.CHECKPOINT).is_file():

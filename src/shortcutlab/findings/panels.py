@@ -49,12 +49,10 @@ def metrics(title: str, y_label: str, arm: Arm, labels: Mapping[str, str], **loo
     return through_training(title, y_label, lines, **look)
 
 
-def variants(
-    title: str, y_label: str, arms: Evidence, names: Iterable[str], metric: str, **look: Any
-) -> Panel:
+def variants(title: str, y_label: str, arms: Evidence, names: Iterable[str], metric: str) -> Panel:
     """One metric of several variants."""
     lines = (line(arms[name].curve(metric), label=name, tone=n) for n, name in enumerate(names))
-    return through_training(title, y_label, lines, **look)
+    return through_training(title, y_label, lines)
 
 
 def columns(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from shortcutlab.experiments.reproduction import Estimate, Finding, Measurement
-from shortcutlab.reports.pages import number
+from shortcutlab.reports.pages import counted, number
 from shortcutlab.reports.sweep_tables import escape_markdown
 
 METHOD = (
@@ -44,7 +44,7 @@ def ours(estimate: Estimate) -> str:
 def tally(findings: Sequence[Finding]) -> str:
     counts: Counter[str] = Counter(finding.verdict for finding in findings)
     parts = [f"{n} {forms[n > 1]}" for key, forms in _TALLIES.items() if (n := counts[key])]
-    return f"Of {_counted(len(findings), 'claim')}, {', '.join(parts) or 'none has ended'}."
+    return f"Of {counted(len(findings), 'claim')}, {', '.join(parts) or 'none has ended'}."
 
 
 def caveats(findings: Sequence[Finding]) -> list[str]:
@@ -87,10 +87,10 @@ def estimate(planned: Sequence[Finding], runs: int, seconds: float, processes: i
         for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
         if seconds >= 2 * size or size == 1
     )
-    time = f"{_counted(math.ceil(seconds / size), unit)} with {processes} process"
-    work = f"To do: {_counted(runs, 'run')}, about {time}{'es' * (processes > 1)}."
+    time = f"{counted(math.ceil(seconds / size), unit)} with {processes} process"
+    work = f"To do: {counted(runs, 'run')}, about {time}{'es' * (processes > 1)}."
     lacking = sum(finding.reason is not None for finding in planned)
-    lack = f" {_counted(lacking, 'finding')} cannot run here." * bool(lacking)
+    lack = f" {counted(lacking, 'finding')} cannot run here." * bool(lacking)
     return (work if runs else "There are no runs to do.") + lack
 
 
@@ -127,7 +127,3 @@ def as_markdown(findings: Sequence[Finding]) -> str:
 
 def _compared(each: Measurement) -> str:
     return ours(each) + (f"; paper: {each.paper}" if each.paper else "")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -6,7 +6,7 @@ import pandas as pd
 
 from shortcutlab.experiments.sweeps.grid import describe
 from shortcutlab.experiments.sweeps.results import Row, Sweep
-from shortcutlab.reports.pages import number
+from shortcutlab.reports.pages import counted, number
 from shortcutlab.reports.sweep_tables import METRIC_NAMES
 
 _MOST_NAMED = 5
@@ -15,7 +15,7 @@ _MOST_NAMED = 5
 def tally(sweep: Sweep) -> str:
     counts, total = sweep.counts, len(sweep.rows)
     others = "".join(f", {counts[key]:,} {key}" for key in ("failed", "pending") if counts[key])
-    return f"{counts['done']:,} of {_counted(total, 'run')} done{others}."
+    return f"{counts['done']:,} of {counted(total, 'run')} done{others}."
 
 
 def failures(sweep: Sweep, *, most: int) -> list[str]:
@@ -26,10 +26,10 @@ def failures(sweep: Sweep, *, most: int) -> list[str]:
             by_error[row.failure].append(row)
     sentences = []
     for error, rows in list(by_error.items())[:most]:
-        others = f" and {_counted(len(rows) - 1, 'other')}" if len(rows) > 1 else ""
+        others = f" and {counted(len(rows) - 1, 'other')}" if len(rows) > 1 else ""
         sentences.append(f"The run with {describe(rows[0].settings)}{others} failed: {error}")
     if len(by_error) > most:
-        sentences.append(f"The table has {_counted(len(by_error) - most, 'more error')}.")
+        sentences.append(f"The table has {counted(len(by_error) - most, 'more error')}.")
     return sentences
 
 
@@ -42,9 +42,9 @@ def verdicts(sweep: Sweep) -> list[str]:
     tied = best["difficulty"].duplicated(keep=False)
     if len(sweep.cells) == 1:
         line = best.iloc[0]
-        others = f", tied with {_counted(len(best) - 1, 'other')}" if tied.any() else ""
+        others = f", tied with {counted(len(best) - 1, 'other')}" if tied.any() else ""
         who = f"highest for {line['entry']}{others}:" if len(board) > 1 else "on average"
-        lead = f"Final {name} is {who} {number(line['mean'])}, over {_counted(line.seeds, 'seed')}."
+        lead = f"Final {name} is {who} {number(line['mean'])}, over {counted(line.seeds, 'seed')}."
     else:
         wins = best["entry"].value_counts()
         ties = (tied & (best["entry"] == wins.index[0])).sum()
@@ -74,7 +74,3 @@ def _differences(sweep: Sweep, board: pd.DataFrame) -> list[str]:
             listed = "; ".join(names[:_MOST_NAMED])
             sentences.append(f"{side} {sweep.baseline}, by the 95% interval: {listed}{more}.")
     return sentences or [f"With these seeds, no entry can be told from {sweep.baseline}."]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (int(count) != 1)}"

@@ -11,6 +11,7 @@ import pandas as pd
 
 from shortcutlab.errors import InputError, require
 from shortcutlab.experiments import store as run_store
+from shortcutlab.experiments.folders import how_to_resume
 from shortcutlab.experiments.orders import store
 from shortcutlab.experiments.orders.material import (
     Material,
@@ -90,8 +91,7 @@ class OrdersRunner:
                     store.save_orders(result, directory)
                 self._train(result, material, directory, progress)
             except KeyboardInterrupt:
-                command = "Without --overwrite, the same" if overwrite else "The same"
-                notify(f"Stopped. {command} command resumes from {directory}.")
+                notify(f"Stopped. {how_to_resume(directory, overwrite=overwrite)}")
                 raise
             except Exception:
                 if not ((earlier and earlier.runs) or store.holds_training(directory)):

@@ -7,8 +7,8 @@ from shortcutlab.findings import panels
 from shortcutlab.findings.arms import Evidence
 from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.designs.boolean import NO_SHORTCUT
-from shortcutlab.findings.measures import CORE, final_gap
-from shortcutlab.findings.rules import Check, Claim, Measure, geometric_mean, mean, time_ratio
+from shortcutlab.findings.measures import CORE, final_gap, peak
+from shortcutlab.findings.rules import Check, Claim, Measure, geometric_mean, time_ratio
 from shortcutlab.findings.studies import Study
 
 # The core correlation that counts as learned. The paper's 0.95 is beyond a staircase in this time.
@@ -81,9 +81,6 @@ def _by_degree(task: str, study: Study, source: str) -> Claim:
 
 
 def _by_strength(task: str, study: Study, source: str) -> Claim:
-    def arrived(arms: Evidence) -> Estimate:
-        return mean(arms["strength 0.99"].peak(CORE))
-
     return Claim(
         name=f"slowdown-strength-{task}",
         source=source,
@@ -92,7 +89,11 @@ def _by_strength(task: str, study: Study, source: str) -> Claim:
         checks=[
             Check(*_slower(task, "strength 0.7", NO_SHORTCUT), below=_SUBSTANTIAL),
             Check(*_slower(task, "strength 0.95", "strength 0.7"), above=_SUBSTANTIAL),
-            Check("Best core in this time at strength 0.99", arrived, paper="1 in the end"),
+            Check(
+                "Best core in this time at strength 0.99",
+                peak("strength 0.99", CORE),
+                paper="1 in the end",
+            ),
         ],
         panels=lambda arms: _time_panels(arms, task, _STRENGTHS),
     )
