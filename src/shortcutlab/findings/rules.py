@@ -57,8 +57,8 @@ def time_ratio(steps: BySeed, others: BySeed, last_step: float) -> Estimate:
 class Check:
     """A quantity, and where the claim puts it. With no bound, it decides nothing.
 
-    A ``premise`` must hold for the other checks to mean anything. If it fails, the claim has not
-    been put to the test, and is inconclusive.
+    A ``premise`` keeps the other checks from holding for an empty reason. If it fails it is
+    inconclusive, so the claim cannot hold, though another check can still refute it.
     """
 
     quantity: str
