@@ -43,9 +43,9 @@ def _ready_batches(inputs: int):
 def ours(inputs: int, width: int) -> Trainer:
     from shortcutlab.learners.choose import make_learner
     from shortcutlab.learners.settings import ModelSettings, TrainingSettings
+    from shortcutlab.methods.loop import Loop
     from shortcutlab.probes.base import Recorder
-    from shortcutlab.tasks.feeds import plain_feed
-    from shortcutlab.training import Loop
+    from shortcutlab.tasks.batches import plain_feed
 
     task = _task(inputs)
     training = TrainingSettings(steps=1, learning_rate=RATE, momentum=MOMENTUM, backend="compiled")

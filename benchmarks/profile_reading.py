@@ -11,8 +11,8 @@ import argparse
 import numpy as np
 
 import shortcutlab as sl
-from shortcutlab.experiments.loading import read_draft
-from shortcutlab.experiments.orders.material import profile_of
+from shortcutlab.ordering.datasets import profile_of
+from shortcutlab.runs.loading import read_draft
 
 SEEDS = range(3)
 IMAGE_PRESETS = ("domino", "domino-79", "domino-fashion", "hard-domino", "coloured-mnist")

@@ -33,7 +33,7 @@ def _one_entry_each(match):
 def _link(name, obj):
     first, dot, rest = name.partition(".")
     try:
-        scope = obj.package if first in obj.package.exports else obj
+        scope = obj.package if first in obj.package.imports else obj
         target = scope.resolve(first) + dot + rest
     except griffe.NameResolutionError:
         target = name

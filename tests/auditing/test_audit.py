@@ -10,9 +10,9 @@ from auditing.simulated import embedded, labels, predictions
 from fairlearn.metrics import MetricFrame, count
 from sklearn.metrics import accuracy_score
 
+from shortcutlab._core.errors import InputError
+from shortcutlab._core.storage import to_json
 from shortcutlab.auditing.audit import audit
-from shortcutlab.errors import InputError
-from shortcutlab.storage import to_json
 
 
 def from_counts(table):

@@ -5,9 +5,9 @@ from sklearn import config_context
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from shortcutlab._core.errors import InputError
 from shortcutlab.auditing.estimator import LastLayerClassifier
 from shortcutlab.auditing.repair import repair
-from shortcutlab.errors import InputError
 
 
 @parametrize_with_checks([LastLayerClassifier()])

@@ -15,9 +15,9 @@ from torch.utils.data import (
     TensorDataset,
 )
 
+from shortcutlab._core.errors import InputError
 from shortcutlab.auditing.audit import audit
 from shortcutlab.auditing.repair import repair
-from shortcutlab.errors import InputError
 
 Y, ATTRIBUTE, X = (torch.tensor(values) for values in embedded(rows=600).values())
 X = X.float()

@@ -6,10 +6,10 @@ import pytest
 from auditing.simulated import embedded
 from numpy.testing import assert_allclose, assert_array_equal
 
+from shortcutlab._core.errors import InputError
 from shortcutlab.auditing import recipes
 from shortcutlab.auditing.repair import repair
 from shortcutlab.auditing.repaired import Repair
-from shortcutlab.errors import InputError
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 LEANING = (np.array([[1.0, 1, 0, 0, 0, 0, 0, 0]]), [0])
@@ -97,7 +97,9 @@ def test_row_order_changes_nothing_and_the_seed_does():
 
 @pytest.mark.parametrize("names", [["zebra", "ant"], [True, False], [7, -1], [2.5, 1.0]])
 def test_labels_come_back_as_given_also_from_a_saved_repair(names, tmp_path, monkeypatch):
-    monkeypatch.setattr("shortcutlab.reports.repair.write_report", lambda directory: directory)
+    monkeypatch.setattr(
+        "shortcutlab.auditing.repair_report.write_report", lambda directory: directory
+    )
     data = embedded(rows=300, core=12)
     y = [names[code] for code in data["y"]]
     fix = repair(**data | {"y": y})

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from auditing.simulated import embedded
 
+from shortcutlab._core.storage import to_json
 from shortcutlab.auditing.audit import audit
 from shortcutlab.auditing.repair import repair
 from shortcutlab.auditing.repaired import Repair
-from shortcutlab.storage import to_json
 
 COLUMNS = ("--label", "bird", "--attribute", "place")
 

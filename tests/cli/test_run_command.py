@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shortcutlab.experiments.presets import preset_names
+from shortcutlab.runs.presets import preset_names
 
 QUICK = ["--set", "training.steps=20", "--set", "probes.count=2"]
 HEAVY = {"numpy", "pandas", "numba", "torch", "sklearn", "scipy", "matplotlib"}

@@ -8,14 +8,14 @@ import pytest
 from docs.pages import ROOT, listed, quoted, rows, section, text_of, undocumented_in
 from typer.main import get_command
 
+from shortcutlab._core.settings import Settings
 from shortcutlab.cli import app
-from shortcutlab.experiments.orders.settings import OrdersSettings
-from shortcutlab.experiments.specification import Experiment
 from shortcutlab.learners.settings import MODEL_KINDS, ModelSettings, TrainingSettings
 from shortcutlab.methods import Method
 from shortcutlab.methods.registry import METHODS
+from shortcutlab.ordering.settings import OrdersSettings
 from shortcutlab.probes.suite import ProbeSettings
-from shortcutlab.settings import Settings
+from shortcutlab.runs.specification import Experiment
 from shortcutlab.tasks.kinds import TASK_KINDS
 from shortcutlab.tasks.settings import SourceSettings, TaskSettings
 
@@ -122,14 +122,14 @@ LIMITS = {
     "Bytes of training pixels": "tasks.images.planted:_MOST_BYTES",
     "The side that images": "readers.images:LARGEST_SIZE",
     "Bytes of a downloaded file": "readers.downloads:_MOST_BYTES",
-    "Labels, or attribute values": "tasks.listed.task:_MOST_LEVELS",
-    "Classes of a `labelled` task": "tasks.labelled.task:_MOST_CLASSES",
+    "Labels, or attribute values": "tasks.table.task:_MOST_LEVELS",
+    "Classes of a `labelled` task": "tasks.arrays.task:_MOST_CLASSES",
     "Weights of an MLP": "learners.choose:_MOST_WEIGHTS",
     "Input numbers of a batch": "learners.pytorch.learner:_MOST_BATCH_ENTRIES",
     "Probe steps of a run": "probes.suite:MOST_PROBE_STEPS",
-    "Runs": "experiments.sweeps.grid:MOST_RUNS",
-    "Local processes": "experiments.sweeps.workers:MOST_JOBS",
-    "Numbers in the training rows": "experiments.orders.material:MOST_ENTRIES",
+    "Runs": "sweeps.grid:MOST_RUNS",
+    "Local processes": "sweeps.workers:MOST_JOBS",
+    "Numbers in the training rows": "ordering.datasets:MOST_ENTRIES",
     "Classes, or values of an attribute": "auditing.inputs:MOST_LEVELS",
     "Groups": "auditing.inputs:MOST_GROUPS",
     "Entries of a tensor": "moments.inputs:MOST_ENTRIES",
@@ -138,10 +138,10 @@ LIMITS = {
     "The order of a Taylor series": "theory.activations:MOST_ORDER",
     "Inputs of the [compiled learner]": "learners.choose:MOST_COMPILED_INPUTS",
     "The size of a logit": "learners.base:LARGEST_LOGIT",
-    "Characters of a text": "tasks.listed.stores:MOST_CHARACTERS",
+    "Characters of a text": "tasks.table.stores:MOST_CHARACTERS",
     "Inputs for [`group-free`]": "methods.pruning:_MOST_INPUTS",
     "Values of an input": "methods.pruning:_MOST_VALUES",
-    "Bytes of data sent": "experiments.sweeps.dispatch:MOST_SENT_BYTES",
+    "Bytes of data sent": "sweeps.dispatch:MOST_SENT_BYTES",
     "Suspects of an audit": "auditing.suspects:MOST_SUSPECTS",
 }
 

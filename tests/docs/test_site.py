@@ -22,7 +22,7 @@ def site(tmp_path_factory):
 
 def public_names():
     for path in (ROOT / "src").rglob("*.py"):
-        if "\n__all__ = " in path.read_text(encoding="utf-8"):
+        if re.search(r"__all__ = ", path.read_text(encoding="utf-8")):
             parts = path.relative_to(ROOT / "src").with_suffix("").parts
             module = importlib.import_module(".".join(parts).removesuffix(".__init__"))
             yield from (f"{module.__name__}.{name}" for name in module.__all__)

@@ -10,11 +10,11 @@ from docs.pages import PAGES, ROOT, blocks, prose, text_of, undocumented_in
 from docs.stand_ins import STAND_INS
 from typer.main import get_command
 
-from shortcutlab.api.running import check_run
-from shortcutlab.api.sweeping import read_grid
 from shortcutlab.cli import app
-from shortcutlab.experiments.loading import parse_overrides, read_draft
-from shortcutlab.experiments.orders.settings import OrdersSettings
+from shortcutlab.ordering.settings import OrdersSettings
+from shortcutlab.runs.api import check_run
+from shortcutlab.runs.loading import parse_overrides, read_draft
+from shortcutlab.sweeps.api import read_grid
 
 pytestmark = [
     pytest.mark.usefixtures("no_network"),

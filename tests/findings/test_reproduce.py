@@ -8,10 +8,10 @@ import pytest
 from findings import brief
 
 import shortcutlab as sl
-from shortcutlab.experiments.sweeps import work
-from shortcutlab.findings import conditions
+from shortcutlab.findings import options as conditions
 from shortcutlab.findings.claims import GROUPS
-from shortcutlab.reports.findings_figures import finding_figure
+from shortcutlab.findings.figures import finding_figure
+from shortcutlab.sweeps import work
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "findings-1"
 
@@ -169,7 +169,7 @@ def test_a_result_that_is_replaced_before_a_stop_gets_a_new_figure(monkeypatch):
     quick = Path("out/figures/perceptron.png").read_bytes()
     with monkeypatch.context() as patch:
         patch.setattr("shortcutlab.findings.studies.QUICK_SEEDS", 2)
-        patch.setattr("shortcutlab.api.reproducing.write_findings_report", lambda *_, **__: None)
+        patch.setattr("shortcutlab.findings.api.write_findings_report", lambda *_, **__: None)
         reproduce("perceptron", out="out")
     reproduce("pretraining-celeba", out="out")
     assert Path("out/figures/perceptron.png").read_bytes() != quick

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from shortcutlab.findings.arms import Arm
+from shortcutlab.findings.curves import Arm
 from shortcutlab.findings.rules import Check, Estimate, mean, overall, time_ratio
 
 NEVER = math.nan

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from shortcutlab import theory
-from shortcutlab.findings.arms import Arm
+from shortcutlab.findings.curves import Arm
 
 STEPS = [0, 100, 1000, 10_000, 20_000, 40_000, 100_000]
 SEEDS = 6

@@ -9,7 +9,7 @@ from shortcutlab.learners.base import initial_mlp
 from shortcutlab.learners.compiled import kernel
 from shortcutlab.learners.compiled.learner import CompiledLearner
 from shortcutlab.learners.settings import TrainingSettings
-from shortcutlab.tasks.feeds import Batch
+from shortcutlab.tasks.batches import Batch
 
 STEPS = 100
 

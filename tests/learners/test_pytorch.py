@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shortcutlab as sl
-from shortcutlab import plugins
+from shortcutlab._core import plugins
 from shortcutlab.learners.choose import make_learner
 from shortcutlab.learners.settings import ModelSettings, TrainingSettings
 from shortcutlab.tasks import BooleanTask
-from shortcutlab.tasks.feeds import plain_feed
+from shortcutlab.tasks.batches import plain_feed
 
 torch = pytest.importorskip("torch")
 nn = torch.nn

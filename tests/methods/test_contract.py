@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shortcutlab as sl
-from shortcutlab.experiments.loading import read_draft
-from shortcutlab.experiments.runner import Runner
 from shortcutlab.methods.registry import METHODS
+from shortcutlab.runs.loading import read_draft
+from shortcutlab.runs.runner import Runner
 from shortcutlab.tasks import BooleanTask, Examples
 
 STEPS = 1500
@@ -98,7 +98,7 @@ def test_it_resumes_in_any_stage_bit_for_bit(name, tmp_path):
 
 
 def test_it_runs_online(name, monkeypatch):
-    monkeypatch.setattr("shortcutlab.methods.workbench.ONLINE_ROWS", 2000)
+    monkeypatch.setattr("shortcutlab.methods.context.ONLINE_ROWS", 2000)
     run = sl.run({"task": TASK}, settings=SMALL | {"method.name": name})
     assert (run.status, run.steps) == ("done", STEPS)
 

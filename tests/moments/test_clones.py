@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.datasets import load_digits
 
 from shortcutlab import moments
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.moments.clones import CLONE_KINDS
 
 DRAWS = 20_000

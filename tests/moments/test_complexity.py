@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.moments import complexity_profile
 
 SIGNS = np.random.default_rng(0).choice([-1, 1], size=(800, 6))

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from shortcutlab import moments
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 
 POINTS, CHANCES = [[0, 1], [1, -1], [3, 2]], [1 / 2, 1 / 3, 1 / 6]
 

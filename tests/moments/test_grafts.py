@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from shortcutlab import moments
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.moments import transport
 from shortcutlab.moments.grafts import GRAFT_KINDS
 

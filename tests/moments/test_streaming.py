@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.covariance import shrunk_covariance
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.moments import ClassMoments
 
 

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from shortcutlab import InputError
 from shortcutlab.learners.choose import make_learner
 from shortcutlab.learners.settings import ModelSettings, TrainingSettings
-from shortcutlab.linear import Head
 from shortcutlab.probes import FourierProbe, Outputs
 from shortcutlab.probes.accuracy import AccuracyProbe
 from shortcutlab.probes.base import Recorder
@@ -17,6 +16,7 @@ from shortcutlab.probes.decoding import DecodingProbe
 from shortcutlab.probes.margins import MarginProbe
 from shortcutlab.probes.neurons import ResponseProbe, WeightProbe
 from shortcutlab.probes.suite import ProbeSettings, standard_probes
+from shortcutlab.stats.linear import Head
 from shortcutlab.tasks import BooleanTask, Examples
 
 TASK = BooleanTask("staircase:4", "staircase:3", noise=2, samples=500)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.readers.benchmarks import IDENTITIES, has_negation, read_benchmark, read_listing
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from numpy.testing import assert_array_equal
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.readers.containers import as_matrix, encode, match_levels
 
 CONTAINERS = [

@@ -6,7 +6,7 @@ import pytest
 import safetensors.numpy
 from numpy.testing import assert_array_equal
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.readers.embeddings import read_embeddings
 from shortcutlab.readers.tables import read_table
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.readers.images import ImageSet
 
 X = np.random.default_rng(0).integers(0, 256, (4, 5, 6, 3), dtype=np.uint8)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.readers.tables import read_table
 
 CLEAN = "label,city,score\n1,Zürich,0.5\n0,Köln,1234.25\n1,Zürich,-2.125\n"

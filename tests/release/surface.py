@@ -149,7 +149,7 @@ def unstarted_sweep(preset, settings):
 
 def settings_of(preset, changes):
     """Return every setting by its dotted key. A path is given from the working folder."""
-    from shortcutlab.experiments.loading import read_draft
+    from shortcutlab.runs.loading import read_draft
 
     table = read_draft(preset).changed(changes).check().as_table()
     text = json.dumps(table).replace(json.dumps(str(Path.cwd()))[1:-1], ".")

@@ -1,7 +1,7 @@
 import pytest
 from numpy.testing import assert_allclose
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.reports.perceptron import perceptron_figure
 from shortcutlab.theory import Rectangles
 

@@ -4,7 +4,7 @@ from numpy.polynomial.polynomial import polyval
 from numpy.testing import assert_allclose
 
 from shortcutlab import theory
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.theory.activations import find_activation
 
 # From symbolic differentiation: the series of σ, of σ' and of σσ'.

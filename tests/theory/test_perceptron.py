@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from shortcutlab import theory
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 
 PLUS = np.array([[3, 0.5], [0, 1.5], [0, -0.5], [1, 0.5], [2, 2.5], [0, -1.5]])
 X, Y = np.vstack([PLUS, -PLUS]), np.repeat([1, -1], 6)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shortcutlab._core.errors import InputError, check_choice, check_count
+from shortcutlab._core.storage import check_writable, write_csv, write_document
 from shortcutlab._version import __version__
 from shortcutlab.auditing import groups as tables
 from shortcutlab.auditing import models, reliance, verdicts
@@ -15,10 +17,8 @@ from shortcutlab.auditing.decoding import cross_decode
 from shortcutlab.auditing.groups import Partition
 from shortcutlab.auditing.inputs import Rows, cross, plain, read_rows
 from shortcutlab.auditing.intervals import Array
+from shortcutlab.auditing.summary import ACCURACIES, AUDIT_VERSION
 from shortcutlab.auditing.suspects import rank_suspects
-from shortcutlab.errors import InputError, check_choice, check_count
-from shortcutlab.reports.audit_words import ACCURACIES, AUDIT_VERSION
-from shortcutlab.storage import check_writable, write_csv, write_document
 
 GROUPINGS = ("each", "crossed", "present")
 FILES = ("audit.json", "groups.csv", "suspects.csv", "report.html")
@@ -69,7 +69,7 @@ class Audit:
 
     def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the results and a self-contained report, and return the report's path."""
-        from shortcutlab.reports.audit import write_report
+        from shortcutlab.auditing.audit_report import write_report
 
         directory = Path(directory).expanduser()
         check_writable(directory, FILES, overwrite=overwrite)

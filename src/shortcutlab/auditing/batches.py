@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.utils import data as torch_data
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.readers.containers import to_array
 from shortcutlab.tasks.examples import Examples, decode
 

@@ -11,7 +11,7 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from shortcutlab.errors import InputError, check_count
+from shortcutlab._core.errors import InputError, check_count
 
 _SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".safetensors")
 _IN_A_FOLDER = ("model.safetensors", "pytorch_model.bin", "model.pt", "model.pth")

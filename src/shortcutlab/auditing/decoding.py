@@ -7,15 +7,15 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import chdtrc
 
+from shortcutlab._core.randomness import stream
 from shortcutlab.auditing import intervals
 from shortcutlab.auditing.groups import changes
 from shortcutlab.auditing.inputs import Attribute, Rows
 from shortcutlab.auditing.intervals import Array, Estimate
-from shortcutlab.linear import Head
 from shortcutlab.methods.heads import dfr, stratified_folds
 from shortcutlab.methods.heads.parts import Scale, logits
-from shortcutlab.metrics import Codes, Floats, first_of_each
-from shortcutlab.randomness import stream
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Codes, Floats, first_of_each
 
 _FOLDS = 5
 _GRID = (1.0, 0.3, 0.1, 0.03, 0.01)

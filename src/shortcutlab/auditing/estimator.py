@@ -9,13 +9,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from shortcutlab._core.errors import InputError
+from shortcutlab._core.randomness import stream
 from shortcutlab.auditing import recipes
 from shortcutlab.auditing.inputs import cross, read_rows
-from shortcutlab.errors import InputError
-from shortcutlab.linear import Head
 from shortcutlab.methods.heads.parts import logits
-from shortcutlab.metrics import Floats, log_softmax
-from shortcutlab.randomness import stream
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Floats, log_softmax
 
 
 class LastLayerClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shortcutlab._core.errors import InputError
 from shortcutlab.auditing import intervals
 from shortcutlab.auditing.inputs import Attribute, Rows, cross, named_columns, plain
 from shortcutlab.auditing.intervals import Array, Estimate
-from shortcutlab.errors import InputError
-from shortcutlab.metrics import Codes
 from shortcutlab.readers.containers import encode, match_levels
+from shortcutlab.stats.metrics import Codes
 
 SMALL = 10  # A group with fewer rows is flagged, and supports no verdict of its own.
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from shortcutlab.errors import InputError
-from shortcutlab.metrics import Codes, Floats, cross_entropy
-from shortcutlab.randomness import stream
+from shortcutlab._core.errors import InputError
+from shortcutlab._core.randomness import stream
 from shortcutlab.readers.containers import Encoded, as_matrix, encode, match_levels, to_array
+from shortcutlab.stats.metrics import Codes, Floats, cross_entropy
 
 MOST_LEVELS = 2_000
 MOST_GROUPS = 200_000

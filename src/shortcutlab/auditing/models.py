@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from shortcutlab._core.errors import InputError
 from shortcutlab.auditing.inputs import output_columns
-from shortcutlab.errors import InputError
-from shortcutlab.linear import Head
-from shortcutlab.metrics import Floats
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Floats
 
 if TYPE_CHECKING:
     from shortcutlab.auditing.batches import Batches

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from shortcutlab.errors import InputError, check_choice
-from shortcutlab.linear import Head
+from shortcutlab._core.errors import InputError, check_choice
+from shortcutlab.auditing.summary import METHODS
 from shortcutlab.methods import heads
 from shortcutlab.methods.heads.parts import TunedHead, halve
-from shortcutlab.metrics import Codes, Floats
-from shortcutlab.reports.audit_words import METHODS
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Codes, Floats
 
 FITS_GROUPS = ("dfr", "group-balanced")
 FINETUNES = ("afr", "self")

@@ -15,8 +15,8 @@ from scipy.special import chdtrc
 from shortcutlab.auditing import intervals
 from shortcutlab.auditing.inputs import Attribute, Rows, plain
 from shortcutlab.auditing.intervals import ALPHA, Array, Estimate
-from shortcutlab.metrics import Codes, group_counts
 from shortcutlab.readers.containers import match_levels
+from shortcutlab.stats.metrics import Codes, group_counts
 
 # A label with fewer rows than this on one side of a comparison counts for less, so that one tiny
 # group cannot hide what the other labels show.

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from shortcutlab._core.errors import InputError, check_count
+from shortcutlab._core.randomness import stream
 from shortcutlab.auditing import groups as tables
 from shortcutlab.auditing import models, recipes, verdicts
 from shortcutlab.auditing.groups import Partition
 from shortcutlab.auditing.inputs import Rows, check_length, cross, output_columns, read_rows
 from shortcutlab.auditing.intervals import Array
 from shortcutlab.auditing.repaired import Repair
-from shortcutlab.errors import InputError, check_count
-from shortcutlab.linear import Head
+from shortcutlab.auditing.summary import percent
 from shortcutlab.methods.heads import TunedHead, stratified_folds
 from shortcutlab.methods.heads.parts import logits
-from shortcutlab.metrics import Codes
-from shortcutlab.randomness import stream
 from shortcutlab.readers.containers import as_matrix, to_array
-from shortcutlab.reports.audit_words import percent
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Codes
 
 _FOLDS = 5
 _FOLD_REFITS = 5  # Heads that are only measured average fewer fits, so they err on the low side.

@@ -8,16 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab._version import __version__
-from shortcutlab.auditing import models
-from shortcutlab.auditing.inputs import plain
-from shortcutlab.errors import InputError
-from shortcutlab.linear import Head
-from shortcutlab.methods.heads.parts import logits
-from shortcutlab.metrics import Floats, log_softmax
-from shortcutlab.readers.containers import as_matrix, encode
-from shortcutlab.reports.audit_words import REPAIR_VERSION
-from shortcutlab.storage import (
+from shortcutlab._core.errors import InputError
+from shortcutlab._core.storage import (
     check_fields,
     check_writable,
     read_arrays,
@@ -25,6 +17,14 @@ from shortcutlab.storage import (
     write_arrays,
     write_document,
 )
+from shortcutlab._version import __version__
+from shortcutlab.auditing import models
+from shortcutlab.auditing.inputs import plain
+from shortcutlab.auditing.summary import REPAIR_VERSION
+from shortcutlab.methods.heads.parts import logits
+from shortcutlab.readers.containers import as_matrix, encode
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Floats, log_softmax
 
 FILES = ("repair.json", "head.npz", "report.html")
 
@@ -93,7 +93,7 @@ class Repair:
 
     def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the layer, the results and a self-contained report; return the report's path."""
-        from shortcutlab.reports.repair import write_report
+        from shortcutlab.auditing.repair_report import write_report
 
         directory = Path(directory).expanduser()
         check_writable(directory, FILES, overwrite=overwrite)

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from shortcutlab._core.randomness import stream
 from shortcutlab.auditing.inputs import Rows
 from shortcutlab.methods.heads import balanced_retrain, stratified_folds
 from shortcutlab.methods.heads.parts import logits
-from shortcutlab.metrics import Floats, cross_entropy, first_of_each
-from shortcutlab.randomness import stream
+from shortcutlab.stats.metrics import Floats, cross_entropy, first_of_each
 
 MOST_SUSPECTS = 10_000
 _FOLDS, _MOST_FITTED = 3, 5_000

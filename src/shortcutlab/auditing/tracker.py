@@ -11,22 +11,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from shortcutlab._core.errors import InputError, check_count
+from shortcutlab._core.randomness import stream
+from shortcutlab._core.storage import check_overwrite, check_writable
 from shortcutlab.auditing import models
 from shortcutlab.auditing.groups import Partition, training_counts
 from shortcutlab.auditing.inputs import Attribute, Rows, cross, output_columns, read_rows
 from shortcutlab.auditing.reliance import pair_values
-from shortcutlab.errors import InputError, check_count
-from shortcutlab.experiments import store
-from shortcutlab.experiments.results import Run, Status, current_versions, split_recording
 from shortcutlab.learners.base import Network, Outputs
-from shortcutlab.linear import Head
-from shortcutlab.metrics import Codes, Floats, group_counts
 from shortcutlab.probes.accuracy import AccuracyProbe
 from shortcutlab.probes.base import Diverged, Probe, Reading, Recorder, check_probes
 from shortcutlab.probes.decoding import DecodingProbe
 from shortcutlab.probes.neurons import ResponseProbe
-from shortcutlab.randomness import stream
-from shortcutlab.storage import check_overwrite, check_writable
+from shortcutlab.runs import store
+from shortcutlab.runs.results import Run, Status, current_versions, split_recording
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Codes, Floats, group_counts
 from shortcutlab.tasks.base import split_for_decoder
 from shortcutlab.tasks.examples import Examples, Inputs
 
@@ -204,7 +204,7 @@ class Tracker:
         self._finished = True
         self._store(status)
         if self._directory is not None:
-            from shortcutlab.reports.run_report import write_run_report
+            from shortcutlab.runs.report import write_run_report
 
             write_run_report(self._directory, self._run)
 

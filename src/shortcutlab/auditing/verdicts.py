@@ -8,7 +8,7 @@ from shortcutlab.auditing.decoding import Decoding
 from shortcutlab.auditing.groups import SMALL, Group, Partition
 from shortcutlab.auditing.intervals import Array, Estimate
 from shortcutlab.auditing.reliance import Pull
-from shortcutlab.reports.audit_words import group_name, percent, with_interval
+from shortcutlab.auditing.summary import group_name, percent, with_interval
 
 # The most pressing first.
 VERDICTS = (

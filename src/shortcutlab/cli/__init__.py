@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
+from shortcutlab._core.errors import InputError
 from shortcutlab._version import __version__
 from shortcutlab.cli import audit, embed, orders, repair, reproduce, run, sweep
 from shortcutlab.cli.output import note
-from shortcutlab.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run.run)

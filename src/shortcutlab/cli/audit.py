@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from shortcutlab._core.errors import InputError
 from shortcutlab.cli import tables
 from shortcutlab.cli.options import AsJson, Out, Overwrite, results_folder
 from shortcutlab.cli.output import note
-from shortcutlab.errors import InputError
 
 
 def audit(

@@ -54,8 +54,8 @@ def embed(
     """Turn texts or images into embeddings with a pretrained encoder."""
     import numpy as np
 
-    from shortcutlab import storage
-    from shortcutlab.learners.embedding import encode_corpus, gather
+    from shortcutlab._core import storage
+    from shortcutlab.embedding.api import encode_corpus, gather
 
     directory = results_folder(out, "embed", source, _FILES, overwrite=overwrite)
     corpus = gather(source, text=text, image=image, layout=layout, split=split, root=root)

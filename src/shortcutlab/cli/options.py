@@ -31,7 +31,7 @@ def results_folder(
     out: Path | None, kind: str, table: str, files: tuple[str, ...], *, overwrite: bool
 ) -> Path:
     """Return a folder that can be written, before any slow work."""
-    from shortcutlab.storage import check_writable
+    from shortcutlab._core.storage import check_writable
 
     directory = (out or Path("runs") / f"{kind}-{Path(table).name.split('.')[0]}").expanduser()
     stem, number = directory.name, 1

@@ -25,11 +25,11 @@ def orders(
 
     The same command resumes after a stop. It exits with 1 if a run diverges.
     """
-    from shortcutlab.api.ordering import orders_in_folder, plan
-    from shortcutlab.api.running import default_directory
-    from shortcutlab.experiments.loading import parse_overrides
-    from shortcutlab.reports.orders_words import summarise
+    from shortcutlab.ordering.api import orders_in_folder, plan
+    from shortcutlab.ordering.summary import summarise
     from shortcutlab.reports.pages import REPORT
+    from shortcutlab.runs.api import default_directory
+    from shortcutlab.runs.loading import parse_overrides
 
     runner = plan(experiment, parse_overrides(overrides or []))
     directory = out or default_directory(f"orders-{runner.experiment.name}", runner.fingerprint)

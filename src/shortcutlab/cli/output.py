@@ -8,7 +8,7 @@ from typing import Any
 
 
 def print_json(result: Mapping[str, Any]) -> None:
-    from shortcutlab.storage import to_json
+    from shortcutlab._core.storage import to_json
 
     print(to_json(result))
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from shortcutlab._core.errors import InputError
 from shortcutlab.cli import tables
 from shortcutlab.cli.options import AsJson, Out, Overwrite, results_folder
-from shortcutlab.errors import InputError
 
 
 def repair(
@@ -67,7 +67,7 @@ def repair(
 
 
 def _read_head(path: Path) -> tuple[Any, Any]:
-    from shortcutlab.storage import read_arrays
+    from shortcutlab._core.storage import read_arrays
 
     arrays = read_arrays(path)
     if "weight" not in arrays:

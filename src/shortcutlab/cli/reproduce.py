@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from shortcutlab._core.errors import InputError
 from shortcutlab.cli.options import AsJson, Jobs, Out, Quiet, Repeat, Scheduler
 from shortcutlab.cli.output import print_json
-from shortcutlab.errors import InputError
 
 
 def reproduce(
@@ -48,13 +48,13 @@ def reproduce(
 
     The same command resumes after a stop. It exits with 0 whatever the verdicts; 1 if a run fails.
     """
-    from shortcutlab.api.reproducing import reproduce_in_folder, time_estimate
-    from shortcutlab.experiments.sweeps.workers import Place
+    from shortcutlab.findings import summary as words
+    from shortcutlab.findings.api import reproduce_in_folder, time_estimate
     from shortcutlab.findings.claims import select
-    from shortcutlab.findings.conditions import Conditions
+    from shortcutlab.findings.options import Conditions
     from shortcutlab.findings.reproducer import Reproducer
-    from shortcutlab.reports import findings_words as words
     from shortcutlab.reports.pages import REPORT
+    from shortcutlab.sweeps.workers import Place
 
     place, claims = Place(jobs, scheduler), select(names or [])
     conditions = Conditions(quick=quick, data=_paths(data or []), download=download, device=device)

@@ -23,16 +23,16 @@ def run(
 
     The same command resumes a run that was stopped. A run that diverges exits with 1.
     """
-    from shortcutlab.api.running import check_run, default_directory, run_in_folder
-    from shortcutlab.experiments.loading import parse_overrides
-    from shortcutlab.experiments.runner import Runner
+    from shortcutlab.runs.api import check_run, default_directory, run_in_folder
+    from shortcutlab.runs.loading import parse_overrides
+    from shortcutlab.runs.runner import Runner
 
     runner = Runner(check_run(experiment, parse_overrides(overrides or [])))
     directory = (out or default_directory(runner.experiment.name, runner.fingerprint)).expanduser()
     result = run_in_folder(runner, directory, overwrite=overwrite, shown=not quiet)
 
     from shortcutlab.reports.pages import REPORT
-    from shortcutlab.reports.summary import effort, summarise
+    from shortcutlab.runs.summary import effort, summarise
 
     if as_json:
         learned = [key for key in result.final if key.endswith("_correlation") or "decoded" in key]
@@ -63,7 +63,7 @@ def presets(
     name: Annotated[str | None, typer.Argument(help="Print this one, to save and edit.")] = None,
 ) -> None:
     """List the ready experiments, or print one as TOML."""
-    from shortcutlab.experiments.presets import preset_description, preset_names, preset_text
+    from shortcutlab.runs.presets import preset_description, preset_names, preset_text
 
     if name is not None:
         print(preset_text(name), end="")
@@ -78,7 +78,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Draw the report and figures of stored results again."""
-    from shortcutlab.reports import kinds
+    from shortcutlab import formats as kinds
 
     path = kinds.report(directory)
     if as_json:

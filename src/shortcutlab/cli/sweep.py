@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from shortcutlab._core.errors import InputError, check_count
 from shortcutlab.cli.options import AsJson, Jobs, Out, Overrides, Quiet, Repeat, Scheduler
 from shortcutlab.cli.output import note, print_json, print_sentences
-from shortcutlab.errors import InputError, check_count
 
 if TYPE_CHECKING:
-    from shortcutlab.experiments.sweeps.results import Row
+    from shortcutlab.sweeps.results import Row
 
 
 def sweep(
@@ -42,12 +42,12 @@ def sweep(
     List values in the experiment's sweep table, or as in --set 'sweep.task.strength=[0.5, 0.9]'.
     Finished runs are skipped. A failed run is a row with its error; if all fail, it exits with 1.
     """
-    from shortcutlab.api.running import default_directory
-    from shortcutlab.api.sweeping import carry_out, read_grid
-    from shortcutlab.experiments.loading import parse_overrides
-    from shortcutlab.experiments.sweeps.store import TABLE_CSV
-    from shortcutlab.experiments.sweeps.sweeper import Sweeper
-    from shortcutlab.experiments.sweeps.workers import Place
+    from shortcutlab.runs.api import default_directory
+    from shortcutlab.runs.loading import parse_overrides
+    from shortcutlab.sweeps.api import carry_out, read_grid
+    from shortcutlab.sweeps.store import TABLE_CSV
+    from shortcutlab.sweeps.sweeper import Sweeper
+    from shortcutlab.sweeps.workers import Place
 
     place = Place(jobs, scheduler)
     grid = read_grid(experiment, parse_overrides(overrides or []), seeds=_seeds(seeds))
@@ -55,8 +55,9 @@ def sweep(
     directory = Path(out or default_directory(sweeper.sweep.name, "sweep")).expanduser()
     result = carry_out(sweeper, place, directory, overwrite=overwrite, shown=not quiet)
 
-    from shortcutlab.reports import sweep_tables, sweep_words
     from shortcutlab.reports.pages import REPORT
+    from shortcutlab.sweeps import summary as sweep_words
+    from shortcutlab.sweeps import tables as sweep_tables
 
     for sentence in sweep_words.failures(result, most=3):
         note(f"Warning: {sentence}")
@@ -80,7 +81,7 @@ def sweep(
 
 
 def _seeds(text: str | None) -> int | range | None:
-    from shortcutlab.experiments.sweeps.grid import MOST_RUNS
+    from shortcutlab.sweeps.grid import MOST_RUNS
 
     if text is None:
         return None

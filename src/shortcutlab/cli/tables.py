@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from shortcutlab._core.errors import InputError, suggest
 from shortcutlab.cli.output import note, print_json, print_sentences
-from shortcutlab.errors import InputError, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -126,7 +126,7 @@ def show(result: Any, report: Path, *, as_json: bool, sides: dict[str, list[Any]
 
 
 def _group_lines(sides: dict[str, list[Any]], most: int = 16) -> list[str]:
-    from shortcutlab.reports.audit_words import group_name
+    from shortcutlab.auditing.summary import group_name
 
     rows = list(zip(*sides.values(), strict=True))
     shown = rows if len(rows) <= most else sorted(rows, key=lambda row: row[0]["accuracy"] or 0)

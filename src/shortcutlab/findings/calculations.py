@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from shortcutlab import moments, theory
+from shortcutlab._core.randomness import stream
 from shortcutlab.learners.choose import make_learner
 from shortcutlab.learners.settings import ModelSettings, TrainingSettings
-from shortcutlab.randomness import stream
 from shortcutlab.tasks import BooleanTask
-from shortcutlab.tasks.feeds import Batch
+from shortcutlab.tasks.batches import Batch
 
 GAP_DEGREES = (6, 8, 10, 12)
 GAP_SHORTCUT: dict[str, Any] = {"spurious_degree": 4, "strength": 0.9}

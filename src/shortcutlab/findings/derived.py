@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from shortcutlab._core.randomness import stream
 from shortcutlab.auditing.audit import audit
-from shortcutlab.experiments.results import Run
-from shortcutlab.experiments.specification import Experiment
 from shortcutlab.learners.base import Network
 from shortcutlab.learners.choose import make_learner
-from shortcutlab.linear import fit_decoder
 from shortcutlab.methods.data import crossed
 from shortcutlab.methods.heads import dfr
-from shortcutlab.metrics import Floats, correlation, group_means, mix
 from shortcutlab.probes.neurons import block_weights, subnetworks
-from shortcutlab.randomness import stream
+from shortcutlab.runs.results import Run
+from shortcutlab.runs.specification import Experiment
+from shortcutlab.stats.linear import fit_decoder
+from shortcutlab.stats.metrics import Floats, correlation, group_means, mix
 from shortcutlab.tasks import Task
 from shortcutlab.tasks.base import CORE, SPURIOUS
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shortcutlab.experiments.reproduction import Column, Line, Panel
-from shortcutlab.experiments.sweeps.statistics import half_width
-from shortcutlab.findings.arms import Arm, BySeed, Evidence
+from shortcutlab.findings.curves import Arm, BySeed, Evidence
 from shortcutlab.findings.measures import CORE, DECODED_CORE, DECODED_SPURIOUS, SPURIOUS
+from shortcutlab.findings.results import Column, Line, Panel
 from shortcutlab.findings.rules import mean
+from shortcutlab.stats.seeds import half_width
 
 _PAST_THE_FEATURES = 2  # The first two colours stand for core and spurious.
 _FEATURES: dict[str, dict[str, Any]] = {

@@ -4,14 +4,14 @@ from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
 
-from shortcutlab.experiments.reproduction import Finding
-from shortcutlab.experiments.sweeps.workers import KeptPlace, Place
-from shortcutlab.findings.arms import arms_of
+from shortcutlab._core.progress import notifier
 from shortcutlab.findings.claims import TOPIC_OF
-from shortcutlab.findings.conditions import Conditions, Unavailable
+from shortcutlab.findings.curves import arms_of
+from shortcutlab.findings.options import Conditions, Unavailable
+from shortcutlab.findings.results import Finding
 from shortcutlab.findings.rules import Claim, overall
 from shortcutlab.findings.studies import Outcome, Study, Work
-from shortcutlab.reports.progress import notifier
+from shortcutlab.sweeps.workers import KeptPlace, Place
 
 STUDIES = "studies"
 

@@ -8,19 +8,19 @@ from typing import Any
 
 import pandas as pd
 
-from shortcutlab.errors import InputError
-from shortcutlab.experiments.loading import Draft, read_draft
-from shortcutlab.experiments.orders.runner import OrdersRunner
-from shortcutlab.experiments.orders.settings import REAL, OrdersSettings
-from shortcutlab.experiments.orders.store import RUNS as ORDERS_RUNS
-from shortcutlab.experiments.results import Run
-from shortcutlab.experiments.sweeps import store
-from shortcutlab.experiments.sweeps.grid import expand
-from shortcutlab.experiments.sweeps.sweeper import Sweeper
-from shortcutlab.experiments.sweeps.workers import KeptPlace
-from shortcutlab.findings.conditions import Conditions
-from shortcutlab.metrics import correlation
-from shortcutlab.reports.progress import show_progress
+from shortcutlab._core.errors import InputError
+from shortcutlab._core.progress import show_progress
+from shortcutlab.findings.options import Conditions
+from shortcutlab.ordering.runner import OrdersRunner
+from shortcutlab.ordering.settings import REAL, OrdersSettings
+from shortcutlab.ordering.store import RUNS as ORDERS_RUNS
+from shortcutlab.runs.loading import Draft, read_draft
+from shortcutlab.runs.results import Run
+from shortcutlab.stats.metrics import correlation
+from shortcutlab.sweeps import store
+from shortcutlab.sweeps.grid import expand
+from shortcutlab.sweeps.sweeper import Sweeper
+from shortcutlab.sweeps.workers import KeptPlace
 
 QUICK_SEEDS = 3
 

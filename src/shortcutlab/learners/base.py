@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.linear import Head
-from shortcutlab.metrics import Codes, Floats
-from shortcutlab.randomness import stream
+from shortcutlab._core.randomness import stream
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Codes, Floats
+from shortcutlab.tasks.batches import Batch
 from shortcutlab.tasks.examples import Inputs
-from shortcutlab.tasks.feeds import Batch
 
 Arrays = Mapping[str, NDArray[Any]]
 

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shortcutlab.errors import InputError, check_count, require
+from shortcutlab._core.errors import InputError, check_count, require
 from shortcutlab.learners.base import Arrays, Learner, initial_mlp
 from shortcutlab.learners.settings import ModelSettings, TrainingSettings
 from shortcutlab.tasks import BooleanTask, Task
-from shortcutlab.tasks.listed.stores import Texts
+from shortcutlab.tasks.table.stores import Texts
 
 if TYPE_CHECKING:
     from torch import nn

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from shortcutlab.errors import InputError, require
-from shortcutlab.tasks.listed.stores import to_texts
+from shortcutlab._core.errors import InputError, require
+from shortcutlab.tasks.table.stores import to_texts
 
 # ImageNet's statistics, for a folder that holds no preprocessor_config.json.
 _MEAN, _DEVIATION, _SIZE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 224

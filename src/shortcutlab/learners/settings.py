@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from shortcutlab import plugins
-from shortcutlab.errors import suggest
-from shortcutlab.settings import Settings, folder_of, given
+from shortcutlab._core import plugins
+from shortcutlab._core.errors import suggest
+from shortcutlab._core.settings import Settings, folder_of, given
 
 OBJECT = "object"  # The kind recorded for a task, model or method that was passed in from Python.
 

@@ -3,8 +3,8 @@
 from shortcutlab.learners.base import Learner, Target
 from shortcutlab.methods.base import Method
 from shortcutlab.methods.coach import Rule
+from shortcutlab.methods.context import Workbench
 from shortcutlab.methods.data import Data
-from shortcutlab.methods.workbench import Workbench
-from shortcutlab.tasks.feeds import Batch
+from shortcutlab.tasks.batches import Batch
 
 __all__ = ["Batch", "Data", "Learner", "Method", "Rule", "Target", "Workbench"]

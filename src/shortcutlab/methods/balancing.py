@@ -9,10 +9,10 @@ from pydantic import Field
 from shortcutlab.learners.base import Learner, Network, Target
 from shortcutlab.methods.base import Labels, Method, SelectionRule
 from shortcutlab.methods.coach import Rule
+from shortcutlab.methods.context import Workbench
 from shortcutlab.methods.heads.parts import balancing_weights
-from shortcutlab.methods.workbench import Workbench
-from shortcutlab.metrics import Codes, Floats, balanced_rows, cross_entropy
-from shortcutlab.tasks.feeds import Batch, Feed
+from shortcutlab.stats.metrics import Codes, Floats, balanced_rows, cross_entropy
+from shortcutlab.tasks.batches import Batch, Feed
 
 Balancing = Literal["resample", "reweight", "subsample"]
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from shortcutlab._core.settings import Settings
 from shortcutlab.learners.base import Learner
 from shortcutlab.learners.settings import OBJECT
-from shortcutlab.settings import Settings
 
 if TYPE_CHECKING:
-    from shortcutlab.methods.workbench import Workbench
+    from shortcutlab.methods.context import Workbench
 
 Labels = Literal["none", "validation", "training"]
 ByAccuracy = Literal["accuracy", "worst-class", "worst-group"]

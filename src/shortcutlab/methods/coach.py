@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shortcutlab._core.storage import nest, section
 from shortcutlab.learners.base import Arrays, Learner, Network
-from shortcutlab.storage import nest, section
-from shortcutlab.tasks.feeds import Batch
+from shortcutlab.tasks.batches import Batch
 
 CHECKS = 20
 

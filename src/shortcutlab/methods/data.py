@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.learners.base import Network
-from shortcutlab.metrics import Codes, Floats
 from shortcutlab.probes.base import Diverged
+from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks.examples import Examples, Inputs, Rows
 
 _ROWS_AT_ONCE = 2**14

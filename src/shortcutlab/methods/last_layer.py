@@ -6,15 +6,15 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from shortcutlab import inference
 from shortcutlab.learners.base import LARGEST_LOGIT, Learner
-from shortcutlab.linear import Head
 from shortcutlab.methods import heads
 from shortcutlab.methods.balancing import balanced_feed
 from shortcutlab.methods.base import ByAccuracy, Labels, Method
+from shortcutlab.methods.context import Workbench
 from shortcutlab.methods.data import Data
-from shortcutlab.methods.workbench import Workbench
-from shortcutlab.metrics import Floats, cross_entropy
+from shortcutlab.stats import inference
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Floats, cross_entropy
 
 _MOST_HEAD_ROWS = 20_000
 

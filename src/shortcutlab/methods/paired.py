@@ -5,18 +5,18 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from shortcutlab import inference
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.learners.base import Learner, Target
-from shortcutlab.linear import Head
 from shortcutlab.methods.balancing import train_robustly
 from shortcutlab.methods.base import Method, SelectionRule
 from shortcutlab.methods.coach import Rule
+from shortcutlab.methods.context import Workbench
 from shortcutlab.methods.data import Data, crossed, worst_accuracy
-from shortcutlab.methods.workbench import Workbench
-from shortcutlab.metrics import Codes, Floats, cross_entropy, log_softmax
+from shortcutlab.stats import inference
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Codes, Floats, cross_entropy, log_softmax
+from shortcutlab.tasks.batches import Batch
 from shortcutlab.tasks.examples import decode
-from shortcutlab.tasks.feeds import Batch
 
 
 class Lff(Method):

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from shortcutlab._core.randomness import stream
 from shortcutlab.learners.base import Learner
 from shortcutlab.methods.base import Method
-from shortcutlab.methods.workbench import Workbench
-from shortcutlab.metrics import Codes
-from shortcutlab.randomness import stream
+from shortcutlab.methods.context import Workbench
+from shortcutlab.stats.metrics import Codes
 from shortcutlab.tasks.examples import decode
 
 _MOST_INPUTS = 512

@@ -2,8 +2,8 @@
 
 import inspect
 
-from shortcutlab import plugins
-from shortcutlab.errors import InputError, suggest
+from shortcutlab._core import plugins
+from shortcutlab._core.errors import InputError, suggest
 from shortcutlab.learners.settings import OBJECT
 from shortcutlab.methods import balancing, last_layer, paired, pruning, two_stage
 from shortcutlab.methods.base import Method

@@ -3,13 +3,13 @@
 import numpy as np
 from pydantic import Field
 
-from shortcutlab import inference
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.learners.base import Learner
 from shortcutlab.methods.balancing import train_robustly
 from shortcutlab.methods.base import TwoStageMethod
+from shortcutlab.methods.context import Workbench
 from shortcutlab.methods.data import crossed
-from shortcutlab.methods.workbench import Workbench
+from shortcutlab.stats import inference
 
 _CLEAR_SILHOUETTE = 0.9
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortcutlab.errors import InputError, check_choice, check_count, suggest
-from shortcutlab.metrics import Floats
+from shortcutlab._core.errors import InputError, check_choice, check_count, suggest
+from shortcutlab._core.randomness import stream
 from shortcutlab.moments import inputs, samplers
 from shortcutlab.moments.covariance import Gaussian, check_shrinkage
 from shortcutlab.moments.inputs import Bounds, Box
-from shortcutlab.randomness import stream
+from shortcutlab.stats.metrics import Floats
 
 CLONE_KINDS = ("isotropic", "maximum-entropy", "independent", "gaussian", "bounded-gaussian")
 ALWAYS_BOUNDED = ("maximum-entropy", "bounded-gaussian")

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortcutlab.errors import InputError, check_count
-from shortcutlab.metrics import Codes, Floats, balanced_rows
+from shortcutlab._core.errors import InputError, check_count
+from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab.moments import inputs
-from shortcutlab.randomness import child_seed, stream
+from shortcutlab.stats.metrics import Codes, Floats, balanced_rows
 
 MOST_FIT_ROWS, MOST_SCORE_ROWS = 6000, 4000
 _FEWEST_IN_GROUP = 8

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.errors import check_fraction
-from shortcutlab.metrics import Floats
+from shortcutlab._core.errors import check_fraction
 from shortcutlab.moments.inputs import blocks, precision
+from shortcutlab.stats.metrics import Floats
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shortcutlab.errors import InputError, check_count
-from shortcutlab.metrics import Floats
+from shortcutlab._core.errors import InputError, check_count
 from shortcutlab.moments import inputs
 from shortcutlab.moments.covariance import mean_of
+from shortcutlab.stats.metrics import Floats
 
 MOST_ORDER = 64  # The most axes that a NumPy array can have.
 

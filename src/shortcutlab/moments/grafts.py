@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortcutlab.errors import InputError, check_choice, check_count
-from shortcutlab.metrics import Floats
+from shortcutlab._core.errors import InputError, check_choice, check_count
+from shortcutlab._core.randomness import stream
 from shortcutlab.moments import inputs
 from shortcutlab.moments.covariance import check_shrinkage, mean_of
 from shortcutlab.moments.hypercube import mean_shift
 from shortcutlab.moments.inputs import Bounds
 from shortcutlab.moments.transport import transport
-from shortcutlab.randomness import stream
+from shortcutlab.stats.metrics import Floats
 
 GRAFT_KINDS = ("mean-shift", "quantile", "gaussian-transport")
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shortcutlab.metrics import Floats
 from shortcutlab.moments.covariance import Gaussian
+from shortcutlab.stats.metrics import Floats
 
 _SMALL_RATE = 1e-2  # Below this the closed forms cancel, and their series are exact to 1e-13.
 _MOST_REFINEMENTS = 300

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortcutlab.errors import InputError
-from shortcutlab.metrics import Floats
+from shortcutlab._core.errors import InputError
+from shortcutlab.stats.metrics import Floats
 
 MOST_ENTRIES = 2**26  # Half a gigabyte of float64: a covariance of 8,192 dimensions.
 _BLOCK_ENTRIES = 2**23

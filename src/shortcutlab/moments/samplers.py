@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.metrics import Floats
 from shortcutlab.moments import hypercube
 from shortcutlab.moments.covariance import Gaussian, mean_of, variance_of
 from shortcutlab.moments.inputs import Box, precision
+from shortcutlab.stats.metrics import Floats
 
 
 @dataclass(frozen=True)

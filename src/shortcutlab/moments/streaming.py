@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shortcutlab.errors import InputError, suggest
-from shortcutlab.metrics import Floats
+from shortcutlab._core.errors import InputError, suggest
 from shortcutlab.moments import inputs
 from shortcutlab.moments.covariance import check_shrinkage, mean_of, scatter, shrink
+from shortcutlab.stats.metrics import Floats
 
 
 @dataclass

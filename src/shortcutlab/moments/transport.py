@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.metrics import Floats
 from shortcutlab.moments.covariance import mean_of, root, scatter, shrink
 from shortcutlab.moments.inputs import check_entries
+from shortcutlab.stats.metrics import Floats
 
 _WIDEST_SVD = 1024  # Past this an eigendecomposition, three times as fast, is worth its rounding.
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.learners.base import LARGEST_LOGIT, Arrays, Network, Outputs, within_range
-from shortcutlab.linear import Head
-from shortcutlab.metrics import Floats
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Floats
 from shortcutlab.tasks.examples import Inputs
 
 Reading = Mapping[str, float | NDArray[Any]]

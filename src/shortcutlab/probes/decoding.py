@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from shortcutlab.learners.base import Network
-from shortcutlab.linear import fit_decoder
-from shortcutlab.metrics import Codes, correlation
 from shortcutlab.probes.base import Reading
+from shortcutlab.stats.linear import fit_decoder
+from shortcutlab.stats.metrics import Codes, correlation
 from shortcutlab.tasks import Examples
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shortcutlab.errors import InputError, check_count
+from shortcutlab._core.errors import InputError, check_count
+from shortcutlab._core.randomness import stream
 from shortcutlab.learners.base import Network
 from shortcutlab.probes.base import Reading
-from shortcutlab.randomness import stream
 from shortcutlab.theory.fourier import cube, walsh_hadamard
 
 MOST_EXACT_INPUTS = 14

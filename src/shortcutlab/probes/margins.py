@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shortcutlab.learners.base import Network
-from shortcutlab.metrics import Floats, group_means, mix
 from shortcutlab.probes.base import Reading
+from shortcutlab.stats.metrics import Floats, group_means, mix
 from shortcutlab.tasks import Examples
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from shortcutlab import inference
+from shortcutlab._core.randomness import stream
 from shortcutlab.learners.base import Network
-from shortcutlab.metrics import cross_entropy
 from shortcutlab.probes.base import Reading
-from shortcutlab.randomness import stream
+from shortcutlab.stats import inference
+from shortcutlab.stats.metrics import cross_entropy
 from shortcutlab.tasks import Examples
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab.learners.base import Network
-from shortcutlab.metrics import Codes, Floats
 from shortcutlab.probes.base import Reading
+from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks import Examples
 from shortcutlab.tasks.base import CORE, NOISE, SPURIOUS
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab import moments
-from shortcutlab.errors import InputError, check_choice, check_count
-from shortcutlab.metrics import Codes, Floats
+from shortcutlab._core.errors import InputError, check_choice, check_count
+from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab.moments.clones import ALWAYS_BOUNDED
 from shortcutlab.moments.grafts import GRAFT_KINDS
 from shortcutlab.moments.inputs import (
@@ -19,8 +19,8 @@ from shortcutlab.moments.inputs import (
     rows_by_class,
 )
 from shortcutlab.probes.base import Reading
-from shortcutlab.randomness import child_seed, stream
 from shortcutlab.readers.containers import to_array
+from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks.base import digest_of
 from shortcutlab.tasks.examples import decode
 

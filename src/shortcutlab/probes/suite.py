@@ -8,8 +8,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from shortcutlab.errors import InputError, check_count
-from shortcutlab.inference import true_minority
+from shortcutlab._core.errors import InputError, check_count
+from shortcutlab._core.randomness import stream
+from shortcutlab._core.settings import Settings, given
 from shortcutlab.learners.base import Network
 from shortcutlab.probes.accuracy import AccuracyProbe, FitProbe
 from shortcutlab.probes.base import Probe
@@ -18,8 +19,7 @@ from shortcutlab.probes.fourier import FourierProbe
 from shortcutlab.probes.margins import MarginProbe
 from shortcutlab.probes.minority import MinorityProbe
 from shortcutlab.probes.neurons import ResponseProbe, WeightProbe
-from shortcutlab.randomness import stream
-from shortcutlab.settings import Settings, given
+from shortcutlab.stats.inference import true_minority
 from shortcutlab.tasks import BooleanTask, Examples, Task
 
 MOST_PROBE_STEPS = 10_000

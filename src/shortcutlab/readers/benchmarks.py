@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from shortcutlab.errors import InputError, check_choice
+from shortcutlab._core.errors import InputError, check_choice
 from shortcutlab.readers.delimited import read_utf8
 from shortcutlab.readers.faults import existing, reading, visible
 from shortcutlab.readers.headers import locate

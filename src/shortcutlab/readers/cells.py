@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 
 INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
 _SPACES = " \t\r\n\u00a0\u2009\u202f\u3000" + INVISIBLE

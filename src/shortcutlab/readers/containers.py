@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.errors import InputError
-from shortcutlab.metrics import Codes, Floats
+from shortcutlab._core.errors import InputError
+from shortcutlab.stats.metrics import Codes, Floats
 
 # An empty cell, and what a missing value turns into when its column is converted to text.
 _MISSING_TEXT = frozenset({"", "nan", "NaN", "<NA>"})

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.csv
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.readers.cells import holds
 from shortcutlab.readers.faults import read_unzipped
 from shortcutlab.readers.headers import ROWS_SEARCHED, Header, Row, find_header, reach

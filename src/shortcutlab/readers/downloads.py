@@ -11,8 +11,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from shortcutlab.errors import InputError
-from shortcutlab.storage import atomic
+from shortcutlab._core.errors import InputError
+from shortcutlab._core.storage import atomic
 
 TIMEOUT_SECONDS = 20.0
 _MOST_BYTES = 2**30  # The largest file has 170 MB; an endless answer must not fill the disk.

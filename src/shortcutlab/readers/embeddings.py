@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shortcutlab.errors import InputError, require, suggest
-from shortcutlab.metrics import Floats
+from shortcutlab._core.errors import InputError, require, suggest
 from shortcutlab.readers.containers import as_matrix
 from shortcutlab.readers.faults import reading, split_key
 from shortcutlab.readers.headers import fold
 from shortcutlab.readers.tables import read_table
+from shortcutlab.stats.metrics import Floats
 
 __all__ = ["read_embeddings"]
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from shortcutlab.errors import InputError, check_choice, check_count, suggest
+from shortcutlab._core.errors import InputError, check_choice, check_count, suggest
 from shortcutlab.readers import cifar, idx, pictures
 from shortcutlab.readers.downloads import DOWNLOADS, fetch
 from shortcutlab.readers.faults import existing, reading, visible

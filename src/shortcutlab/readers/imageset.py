@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortcutlab.errors import InputError, suggest
+from shortcutlab._core.errors import InputError, suggest
 
 
 @dataclass(frozen=True, eq=False)

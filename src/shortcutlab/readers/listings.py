@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from shortcutlab.errors import InputError, check_choice
+from shortcutlab._core.errors import InputError, check_choice
 from shortcutlab.readers.faults import existing, split_key
 from shortcutlab.readers.headers import fold
 from shortcutlab.readers.tables import read_table

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shortcutlab.errors import InputError, suggest
+from shortcutlab._core.errors import InputError, suggest
 from shortcutlab.readers import cells
 from shortcutlab.readers.delimited import TextColumns, collect, read_delimited, read_utf8
 from shortcutlab.readers.faults import reading, split_key

@@ -1,1 +1,1 @@
-"""Figures, pages and summaries, made from stored results alone."""
+"""Helpers for pages and figures that every job shares."""

@@ -12,9 +12,9 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
+from shortcutlab._core.storage import atomic, write_text
 from shortcutlab._version import __version__
 from shortcutlab.reports.style import style
-from shortcutlab.storage import atomic, write_text
 
 REPORT = "report.html"
 FIGURES = "figures"
@@ -95,7 +95,7 @@ def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, st
 @cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("shortcutlab.reports"),
+        loader=jinja2.PackageLoader("shortcutlab", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from shortcutlab.errors import InputError
-from shortcutlab.metrics import Floats
+from shortcutlab._core.errors import InputError
 from shortcutlab.reports.style import INK, NOISE, SERIES, new_figure, style
+from shortcutlab.stats.metrics import Floats
 from shortcutlab.theory import Rectangles
 
 __all__ = ["perceptron_figure"]

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from shortcutlab.storage import atomic
+from shortcutlab._core.storage import atomic
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 CORE, SPURIOUS, NOISE, INK = "#0072B2", "#D55E00", "#999999", "#222222"

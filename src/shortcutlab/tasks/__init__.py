@@ -1,6 +1,7 @@
 """Where examples come from. Every task also works alone, as arrays or as a PyTorch dataset."""
 
 from shortcutlab.readers.images import ImageSet, read_images
+from shortcutlab.tasks.arrays.task import LabelledTask
 from shortcutlab.tasks.base import Task
 from shortcutlab.tasks.boolean.functions import (
     BooleanFunction,
@@ -16,8 +17,7 @@ from shortcutlab.tasks.boolean.task import BooleanTask
 from shortcutlab.tasks.examples import Examples
 from shortcutlab.tasks.images.planted import ColouredTask, DominoTask
 from shortcutlab.tasks.images.sources import ImageSource
-from shortcutlab.tasks.labelled.task import LabelledTask
-from shortcutlab.tasks.listed.task import ListedTask
+from shortcutlab.tasks.table.task import ListedTask
 
 __all__ = [
     "BooleanFunction",

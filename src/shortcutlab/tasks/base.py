@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.metrics import Codes, Floats, balanced_rows, group_counts
-from shortcutlab.randomness import stream
+from shortcutlab._core.randomness import stream
+from shortcutlab.stats.metrics import Codes, Floats, balanced_rows, group_counts
 from shortcutlab.tasks.examples import Examples
 
 CORE, SPURIOUS, NOISE = 0, 1, 2

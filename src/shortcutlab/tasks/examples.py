@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.errors import InputError, require
-from shortcutlab.metrics import Codes
+from shortcutlab._core.errors import InputError, require
+from shortcutlab.stats.metrics import Codes
 
 if TYPE_CHECKING:
     from shortcutlab.tasks.dataset import ExamplesDataset

@@ -1,13 +1,13 @@
 """Every ``kind`` that a ``[task]`` table can have."""
 
-from shortcutlab.tasks.labelled.settings import LabelledSettings
-from shortcutlab.tasks.listed.settings import BenchmarkSettings, TableSettings
+from shortcutlab.tasks.arrays.settings import LabelledSettings
 from shortcutlab.tasks.settings import (
     BooleanSettings,
     ColouredSettings,
     DominoSettings,
     TaskSettings,
 )
+from shortcutlab.tasks.table.settings import BenchmarkSettings, TableSettings
 
 TASK_KINDS: dict[str, type[TaskSettings]] = {
     "boolean": BooleanSettings,

@@ -6,9 +6,9 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo
 
-from shortcutlab import plugins
+from shortcutlab._core import plugins
+from shortcutlab._core.settings import Settings, folder_of
 from shortcutlab.readers.images import NAMED_SETS
-from shortcutlab.settings import Settings, folder_of
 from shortcutlab.tasks.base import Task
 from shortcutlab.tasks.boolean.notation import users_reference
 from shortcutlab.tasks.boolean.task import BooleanTask

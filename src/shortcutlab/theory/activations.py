@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortcutlab.errors import InputError, check_choice, check_count
-from shortcutlab.metrics import Floats
+from shortcutlab._core.errors import InputError, check_choice, check_count
+from shortcutlab.stats.metrics import Floats
 
 MOST_ORDER = 100
 _KINKED = ("relu", "leaky-relu", "leaky_relu", "elu", "selu", "hardtanh", "softsign")

@@ -7,7 +7,7 @@ from math import comb
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shortcutlab.errors import InputError, check_count
+from shortcutlab._core.errors import InputError, check_count
 from shortcutlab.theory.fourier import signs_on_a_cube, walsh_hadamard
 from shortcutlab.theory.groups import Law, group_masses
 

@@ -7,7 +7,7 @@ of ``i`` is set, and −1 otherwise. A set of inputs is numbered by its bits in 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 
 
 def cube(inputs: int, rows: slice = slice(None)) -> NDArray[np.int8]:

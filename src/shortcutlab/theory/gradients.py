@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortcutlab.errors import InputError, check_count, check_fraction
+from shortcutlab._core.errors import InputError, check_count, check_fraction
 from shortcutlab.theory.coefficients import majority_coefficient
 from shortcutlab.theory.fourier import cube, signs_on_a_cube
 from shortcutlab.theory.groups import Law, group_masses

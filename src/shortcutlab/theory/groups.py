@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.errors import InputError, check_choice, check_fraction
+from shortcutlab._core.errors import InputError, check_choice, check_fraction
 
 Law = Literal["conditional", "label-first"]
 

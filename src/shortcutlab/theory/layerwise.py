@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortcutlab.errors import InputError, check_count, check_fraction
-from shortcutlab.randomness import stream
+from shortcutlab._core.errors import InputError, check_count, check_fraction
+from shortcutlab._core.randomness import stream
 from shortcutlab.theory.coefficients import majority_coefficient
 from shortcutlab.theory.gradients import initial_gradient
 

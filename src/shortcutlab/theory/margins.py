@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.errors import InputError, check_fraction
+from shortcutlab._core.errors import InputError, check_fraction
 from shortcutlab.theory.groups import Law, group_masses
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
-from shortcutlab.errors import InputError
-from shortcutlab.metrics import Floats
+from shortcutlab._core.errors import InputError
 from shortcutlab.moments import cumulant, inputs
 from shortcutlab.moments.cumulants import as_probabilities
+from shortcutlab.stats.metrics import Floats
 from shortcutlab.theory.activations import find_activation, taylor_coefficients
 
 # A truncated flow has blown up once a row pulls this hard. Targets are ±1, so pulls start near 1.

@@ -8,10 +8,10 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortcutlab.errors import InputError, check_count
-from shortcutlab.metrics import Floats
+from shortcutlab._core.errors import InputError, check_count
+from shortcutlab._core.randomness import stream
 from shortcutlab.moments import inputs
-from shortcutlab.randomness import stream
+from shortcutlab.stats.metrics import Floats
 from shortcutlab.theory.perceptron import Flow, as_vector, perceptron_flow, reference_classifiers
 
 _NODES = {2: 96, 3: 32, 4: 16}  # Quadrature nodes along each axis, by dimension.

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from shortcutlab.linear import Head, fit_decoder
 from shortcutlab.methods import heads
 from shortcutlab.methods.heads import lasso
 from shortcutlab.methods.heads.finetune import afr_weights
+from shortcutlab.stats.linear import Head, fit_decoder
 
 
 def draw(seed, rows=2000, strength=0.95):

@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 
-from shortcutlab.linear import Head
 from shortcutlab.methods.heads.lasso import Lasso
-from shortcutlab.metrics import cross_entropy, log_softmax
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import cross_entropy, log_softmax
 
 
 def problem(classes, rows=300, units=20):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from shortcutlab.errors import InputError, suggest
+from shortcutlab._core.errors import InputError, suggest
 from shortcutlab.findings.claims import (
     benchmarks,
     debiasing,

@@ -1,12 +1,12 @@
 """The claims on Waterbirds, CelebA, MultiNLI and CivilComments."""
 
-from shortcutlab.experiments.reproduction import Estimate, Panel
 from shortcutlab.findings import panels
-from shortcutlab.findings.arms import Evidence
 from shortcutlab.findings.claims.debiasing import FINDS, inference
 from shortcutlab.findings.claims.subnetworks import Printed, on_images
+from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import benchmarks
 from shortcutlab.findings.measures import CORE, DECODED_CORE, final, final_change, final_gap
+from shortcutlab.findings.results import Estimate, Panel
 from shortcutlab.findings.rules import FEW, Check, Claim, mean
 
 _PRINTED = {

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 import pandas as pd
 
-from shortcutlab.experiments.reproduction import Estimate, Panel
 from shortcutlab.findings import panels
-from shortcutlab.findings.arms import BySeed, Evidence
+from shortcutlab.findings.curves import BySeed, Evidence
 from shortcutlab.findings.designs import boolean, images
 from shortcutlab.findings.designs.boolean import NO_SHORTCUT
 from shortcutlab.findings.measures import (
@@ -21,6 +20,7 @@ from shortcutlab.findings.measures import (
     final_gap,
     peak,
 )
+from shortcutlab.findings.results import Estimate, Panel
 from shortcutlab.findings.rules import FEW, HIGH, NEGLIGIBLE, Check, Claim, Measure, mean
 
 _DECAYS = [boolean.decay_name(decay) for decay in boolean.DECAYS]

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from shortcutlab import theory
-from shortcutlab.experiments.reproduction import Estimate, Line, Panel
 from shortcutlab.findings import panels
-from shortcutlab.findings.arms import BySeed, Evidence
 from shortcutlab.findings.calculations import GAP_DEGREES, GAP_SHORTCUT
+from shortcutlab.findings.curves import BySeed, Evidence
 from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.designs.boolean import NO_SHORTCUT
+from shortcutlab.findings.results import Estimate, Line, Panel
 from shortcutlab.findings.rules import (
     CLOSE,
     NEGLIGIBLE,

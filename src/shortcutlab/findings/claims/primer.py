@@ -4,14 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from shortcutlab.experiments.orders.results import departure
-from shortcutlab.experiments.orders.settings import REAL, OrdersSettings
-from shortcutlab.experiments.reproduction import Estimate, Panel
 from shortcutlab.findings import panels
-from shortcutlab.findings.arms import BySeed, Evidence
+from shortcutlab.findings.curves import BySeed, Evidence
 from shortcutlab.findings.designs import boolean, images
 from shortcutlab.findings.measures import fall, final_change
+from shortcutlab.findings.results import Estimate, Panel
 from shortcutlab.findings.rules import NEGLIGIBLE, Check, Claim, Measure, mean, time_ratio
+from shortcutlab.ordering.results import departure
+from shortcutlab.ordering.settings import REAL, OrdersSettings
 
 _ACCURACY = "accuracy"
 _TOLERANCE = OrdersSettings.model_fields["tolerance"].default

@@ -1,10 +1,10 @@
 """R3: the strength decides whether a shortcut is retained or forgotten."""
 
-from shortcutlab.experiments.reproduction import Panel
 from shortcutlab.findings import panels
-from shortcutlab.findings.arms import Evidence
+from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.measures import DECODED_SPURIOUS, fall, final, final_gap
+from shortcutlab.findings.results import Panel
 from shortcutlab.findings.rules import HIGH, NEGLIGIBLE, Check, Claim, Measure, mean
 
 _STRONG, _WEAK = "parity", "parity at strength 0.6"

@@ -1,11 +1,11 @@
 """R4: retraining the last layer works by shrinking the spurious subnetwork's weights."""
 
-from shortcutlab.experiments.reproduction import Estimate, Panel
 from shortcutlab.findings import panels
-from shortcutlab.findings.arms import Evidence
+from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.derived import RETRAINING_STRENGTHS
 from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.measures import BALANCED_CORE, CORE, DECODED_CORE, final, final_change
+from shortcutlab.findings.results import Estimate, Panel
 from shortcutlab.findings.rules import Check, Claim, Measure, mean
 from shortcutlab.findings.studies import Study
 

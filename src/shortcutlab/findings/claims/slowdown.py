@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from shortcutlab.experiments.reproduction import Column, Estimate, Panel
 from shortcutlab.findings import panels
-from shortcutlab.findings.arms import Evidence
+from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.designs.boolean import NO_SHORTCUT
 from shortcutlab.findings.measures import CORE, final_gap, peak
+from shortcutlab.findings.results import Column, Estimate, Panel
 from shortcutlab.findings.rules import Check, Claim, Measure, geometric_mean, time_ratio
 from shortcutlab.findings.studies import Study
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from shortcutlab.experiments.reproduction import Panel
 from shortcutlab.findings import panels
-from shortcutlab.findings.arms import Evidence
+from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import boolean, images
 from shortcutlab.findings.measures import at_spurious_peak, final, final_change
+from shortcutlab.findings.results import Panel
 from shortcutlab.findings.rules import FEW, HIGH, NEGLIGIBLE, Check, Claim
 from shortcutlab.findings.studies import Study
 

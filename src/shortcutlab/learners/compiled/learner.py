@@ -5,16 +5,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 from shortcutlab.learners.base import LARGEST_LOGIT, Arrays, Outputs, Target, within_range
 from shortcutlab.learners.compiled import kernel
 from shortcutlab.learners.compiled.lanes import LANES
 from shortcutlab.learners.settings import TrainingSettings
-from shortcutlab.linear import Head
-from shortcutlab.metrics import Floats
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Floats
+from shortcutlab.tasks.batches import Batch
 from shortcutlab.tasks.boolean.bits import PackedSigns, Words
 from shortcutlab.tasks.examples import Inputs, decode
-from shortcutlab.tasks.feeds import Batch
 
 _MOST_ROWS_A_CALL = 2**16
 _MOST_WORK_A_CALL = 2**29  # Rows × inputs × width: some tens of milliseconds.

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import nn
 
-from shortcutlab import plugins
-from shortcutlab.errors import InputError
+from shortcutlab._core import plugins
+from shortcutlab._core.errors import InputError
+from shortcutlab._core.randomness import child_seed
 from shortcutlab.learners.base import Arrays
 from shortcutlab.learners.pytorch.generators import CPU, borrowed, seeded_states
 from shortcutlab.learners.settings import MODEL_KINDS, OBJECT, ModelSettings
-from shortcutlab.randomness import child_seed
 from shortcutlab.tasks import Task
 
 

@@ -8,17 +8,17 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from shortcutlab.errors import InputError, check_count
+from shortcutlab._core.errors import InputError, check_count
+from shortcutlab._core.randomness import child_seed
+from shortcutlab._core.storage import nest, section
 from shortcutlab.learners.base import Arrays, Target, within_range
 from shortcutlab.learners.pytorch.generators import borrowed, seeded_states
 from shortcutlab.learners.pytorch.network import TorchNetwork, to_array, usable_device
 from shortcutlab.learners.settings import TrainingSettings
-from shortcutlab.metrics import Floats
-from shortcutlab.randomness import child_seed
-from shortcutlab.storage import nest, section
+from shortcutlab.stats.metrics import Floats
 from shortcutlab.tasks import Task
+from shortcutlab.tasks.batches import Batch
 from shortcutlab.tasks.examples import Inputs
-from shortcutlab.tasks.feeds import Batch
 
 _MOST_WORK_A_CALL = 2**24  # Rows × weights.
 _MOST_STEPS_A_CALL = 100

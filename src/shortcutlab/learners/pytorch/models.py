@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import nn
 
-from shortcutlab.errors import InputError
+from shortcutlab._core.errors import InputError
 
 
 class MLP(nn.Module):

@@ -10,12 +10,12 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from shortcutlab.errors import InputError, suggest
+from shortcutlab._core.errors import InputError, suggest
 from shortcutlab.learners.base import Outputs
 from shortcutlab.learners.pytorch.generators import CPU, borrowed
 from shortcutlab.learners.pytorch.models import MLP
-from shortcutlab.linear import Head
-from shortcutlab.metrics import Floats
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Floats
 from shortcutlab.tasks.examples import Inputs, decode
 
 _ENTRIES_A_BATCH = 2**20

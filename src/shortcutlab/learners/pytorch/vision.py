@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from shortcutlab.errors import InputError, require
+from shortcutlab._core.errors import InputError, require
 from shortcutlab.learners.pytorch.models import image_shape
 
 RESNET18_WEIGHTS = "timm/resnet18.a1_in1k"

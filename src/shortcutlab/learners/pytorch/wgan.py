@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from shortcutlab.learners.pytorch.generators import CPU, borrowed, seeded_states
-from shortcutlab.metrics import Floats
+from shortcutlab.stats.metrics import Floats
 
 _LATENT, _BATCH, _CRITIC_STEPS, _PENALTY = 32, 32, 2, 10
 _UNITS, _RATE = 128, 1e-3

@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from shortcutlab.linear import Head
 from shortcutlab.methods.heads.parts import Scale, Selection, TunedHead, balancing_weights, logits
-from shortcutlab.metrics import Codes, Floats, cross_entropy
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Codes, Floats, cross_entropy
 
 _STEPS_BETWEEN_CHECKS = 10
 

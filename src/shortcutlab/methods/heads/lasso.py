@@ -9,8 +9,8 @@ one softmax to more than two classes.
 import numba
 import numpy as np
 
-from shortcutlab.linear import Head
-from shortcutlab.metrics import Codes, Floats
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Codes, Floats
 
 NEVER = -1e9  # The bias of a class that no row has.
 _MOST_STEPS, _MOST_SWEEPS, _MOST_HALVINGS = 60, 100, 20

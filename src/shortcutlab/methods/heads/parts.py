@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shortcutlab.linear import Head
-from shortcutlab.metrics import Codes, Floats, shuffled_by_cell
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Codes, Floats, shuffled_by_cell
 
 _BLOCK = 1 << 16  # Numbers that are widened to float64 at a time.
 

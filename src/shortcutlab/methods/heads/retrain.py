@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shortcutlab.linear import Head
 from shortcutlab.methods.heads.parts import (
     Scale,
     Selection,
@@ -13,7 +12,8 @@ from shortcutlab.methods.heads.parts import (
     balancing_weights,
     halve,
 )
-from shortcutlab.metrics import Codes, Floats, first_of_each
+from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Codes, Floats, first_of_each
 
 DFR_GRID = (1.0, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)
 BALANCED_GRID = (1.0, 0.1, 0.01, 0.001)

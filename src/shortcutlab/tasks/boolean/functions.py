@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortcutlab.errors import InputError, check_count, check_fraction
-from shortcutlab.metrics import Codes
-from shortcutlab.randomness import stream
+from shortcutlab._core.errors import InputError, check_count, check_fraction
+from shortcutlab._core.randomness import stream
+from shortcutlab.stats.metrics import Codes
 from shortcutlab.tasks.base import digest_of
 from shortcutlab.tasks.boolean.bits import PackedSigns, Words, random_words, word_count
 from shortcutlab.theory.fourier import cube, walsh_hadamard

@@ -4,8 +4,8 @@ import inspect
 import re
 from collections.abc import Callable
 
-from shortcutlab import plugins
-from shortcutlab.errors import InputError, check_count, suggest
+from shortcutlab._core import plugins
+from shortcutlab._core.errors import InputError, check_count, suggest
 from shortcutlab.tasks.boolean import functions
 from shortcutlab.tasks.boolean.functions import BooleanFunction, Term
 

@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from shortcutlab.errors import InputError, check_count
-from shortcutlab.metrics import Codes, Floats
-from shortcutlab.randomness import stream
+from shortcutlab._core.errors import InputError, check_count
+from shortcutlab._core.randomness import stream
+from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks.base import CORE, NOISE, SPURIOUS, Task, digest_of
 from shortcutlab.tasks.boolean.bits import PackedSigns, place, random_words, word_count
 from shortcutlab.tasks.boolean.functions import MOST_INPUTS, BooleanFunction

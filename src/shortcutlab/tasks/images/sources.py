@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.errors import InputError, check_fraction
+from shortcutlab._core.errors import InputError, check_fraction
 from shortcutlab.readers.images import ImageSet, has_test_split, read_images
 
 Pixels = NDArray[np.uint8]

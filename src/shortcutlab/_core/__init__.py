@@ -1,0 +1,1 @@
+"""What every other package uses: errors, settings, plug-ins, seeds, keys, folders, logging."""

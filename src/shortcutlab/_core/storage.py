@@ -1,0 +1,186 @@
+"""Atomic writes and versioned JSON: what every stored format is made from."""
+
+import json
+import math
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shortcutlab._core.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces ``path`` only once it is completely written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_PARTIAL_SUFFIX}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def remove_partial_files(directory: Path) -> None:
+    """Delete the scratch files that a kill left. Only the folder's one writer may."""
+    for scratch in directory.glob(f".*{_PARTIAL_SUFFIX}"):
+        scratch.unlink(missing_ok=True)
+
+
+def check_overwrite(out: object, overwrite: bool) -> None:
+    """Refuse ``overwrite`` where there is no folder to write to."""
+    if overwrite and out is None:
+        raise InputError("overwrite has no effect without out.")
+
+
+def check_writable(directory: Path, names: Iterable[str], *, overwrite: bool) -> None:
+    """Refuse to go on if writing ``names`` into ``directory`` would fail or replace a file."""
+    nearest = next(path for path in (directory, *directory.parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"Cannot write to {directory}: {nearest} is a file, not a folder.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write to {directory}: no permission for {nearest}.")
+    taken = [name for name in names if (directory / name).exists()]
+    if taken and not overwrite:
+        raise InputError(
+            f"{directory} already holds {taken[0]}. Choose another folder, "
+            "or replace it with --overwrite (overwrite=True in Python)."
+        )
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def to_json(value: Any) -> str:
+    """Return strict JSON: NumPy values become plain ones, and NaN and infinities ``null``."""
+    return json.dumps(_plain(value), indent=2, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value
+
+
+def write_document(path: Path, body: Mapping[str, Any], *, kind: str, version: int) -> None:
+    """Write ``body`` as JSON, headed by the name and version of its format."""
+    head = {"format": f"shortcutlab.{kind}", "format_version": version}
+    write_text(path, to_json({**head, **body}) + "\n")
+
+
+def read_document(
+    path: Path, *, kind: str, version: int, fields: Iterable[str] = ()
+) -> dict[str, Any]:
+    """Read what `write_document` wrote, with all its ``fields``, in a format up to ``version``."""
+    try:
+        document = json.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}.") from error
+    if not isinstance(document, dict) or document.pop("format", None) != f"shortcutlab.{kind}":
+        raise InputError(f"{path} is not a shortcutlab {kind} file.")
+    found = document.get("format_version")
+    if not isinstance(found, int) or found > version:
+        raise InputError(
+            f"{path} has format version {found}, and this shortcutlab reads up to {version}. "
+            "Upgrade shortcutlab."
+        )
+    check_fields(path, document, fields)
+    return document
+
+
+def check_fields(path: Path, record: object, fields: Iterable[str]) -> None:
+    """Refuse a document, or a record within it, that lacks one of ``fields``."""
+    for field in fields:
+        if not isinstance(record, dict) or field not in record:
+            raise InputError(f"{path} is damaged: it has no {field!r}.")
+
+
+def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Write an NPZ file that opens without pickle."""
+    with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+
+def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    """Read every array of an NPZ file, never unpickling."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            return {name: archive[name] for name in archive.files}
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{path} is truncated, or is not an NPZ file: {error}.") from error
+    except ValueError as error:
+        raise InputError(f"Cannot read {path}: {error}.") from error
+
+
+def nest(**sections: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Join sets of named arrays into one, under names of the form ``section/name``."""
+    return {f"{name}/{key}": part[key] for name, part in sections.items() for key in part}
+
+
+def section(arrays: Mapping[str, NDArray[Any]], name: str) -> dict[str, NDArray[Any]]:
+    """Return one of the sets that `nest` joined."""
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+
+
+def write_parquet(path: Path, table: "pd.DataFrame") -> None:
+    with atomic(path) as scratch:
+        table.to_parquet(scratch, index=False)
+
+
+def read_parquet(path: Path) -> "pd.DataFrame":
+    """Read a table that `write_parquet` stored."""
+    import pandas as pd
+
+    try:
+        return pd.read_parquet(path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged.") from error
+
+
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    """Write a table for spreadsheets, in which no text can be taken for a formula."""
+    inert = table.rename(columns=_inert)
+    for position, dtype in enumerate(inert.dtypes):
+        if dtype.kind not in "biufcmM":
+            inert.isetitem(position, inert.iloc[:, position].astype(object).map(_inert))
+    with atomic(path) as scratch:
+        inert.to_csv(scratch, index=False, lineterminator="\n")
+
+
+def _inert(cell: object) -> object:
+    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
+        try:
+            float(cell)
+        except ValueError:
+            return "'" + cell
+    return cell

@@ -1,1 +1,0 @@
-"""The public verbs, which join experiments to their reports."""

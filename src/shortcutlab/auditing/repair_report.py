@@ -1,0 +1,60 @@
+"""The report of a repair, drawn from its stored results."""
+
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from shortcutlab._core.storage import read_document
+from shortcutlab.auditing.figures import (
+    MOST_DRAWN,
+    MOST_LISTED,
+    Dot,
+    dot_figure,
+    least_accurate,
+)
+from shortcutlab.auditing.summary import ACCURACIES, METHODS, REPAIR_VERSION, group_name
+from shortcutlab.reports.pages import save_figure, write_page
+from shortcutlab.reports.style import CORE, NOISE, style
+
+Pair = tuple[dict[str, Any], dict[str, Any]]
+
+_FIELDS = (
+    *("verdict", "summary", "warnings", "before", "after", "change"),
+    *("method", "baseline", "labels_used", "evaluation", "rows", "settings"),
+)
+
+
+def write_report(directory: Path) -> Path:
+    """Draw the report of the repair in ``directory``, and return its path."""
+    repair = read_document(
+        directory / "repair.json", kind="repair", version=REPAIR_VERSION, fields=_FIELDS
+    )
+    before, after = repair["before"]["groups"], repair["after"]["groups"]
+
+    def pairs(most: int) -> list[Pair]:
+        chosen = {*least_accurate(before, most // 2), *least_accurate(after, most // 2)}
+        shown = range(len(before)) if len(before) <= most else sorted(chosen)
+        return [(before[at], after[at]) for at in shown]
+
+    with style():
+        figure = save_figure(_groups(pairs(MOST_DRAWN)), directory, "repair")
+    return write_page(
+        directory,
+        "auditing/templates/repair.html",
+        repair=repair,
+        figure_uri=figure,
+        accuracies=ACCURACIES,
+        method=METHODS[repair["method"]],
+        listed=pairs(MOST_LISTED),
+        most_drawn=MOST_DRAWN,
+        group_name=group_name,
+    )
+
+
+def _groups(pairs: list[Pair]) -> Figure:
+    dots = []
+    for row, (old, new) in enumerate(pairs):
+        dots.append(Dot(row, old["accuracy"], old["interval"], NOISE, "Before", -0.15))
+        dots.append(Dot(row, new["accuracy"], new["interval"], CORE, "After", 0.15))
+    return dot_figure([group_name(old) for old, _ in pairs], dots, axis="Accuracy")

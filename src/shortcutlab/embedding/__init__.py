@@ -1,0 +1,1 @@
+"""Turn texts or images into embeddings with a pretrained encoder."""

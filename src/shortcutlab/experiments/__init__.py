@@ -1,1 +1,0 @@
-"""Specifications, presets, and the runs that come of them."""

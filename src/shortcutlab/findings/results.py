@@ -1,0 +1,191 @@
+"""The result of `reproduce`, and the file that keeps it."""
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pandas as pd
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from shortcutlab._core import storage
+from shortcutlab._core.errors import InputError, suggest
+
+FORMAT_VERSION = 1
+DOCUMENT = "findings.json"
+
+Verdict = Literal["holds", "does not hold", "inconclusive", "not run"]
+Number = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Estimate(_Record):
+    """A mean over ``seeds`` with its 95% interval. An end that they cannot give is NaN."""
+
+    value: Number
+    low: Number
+    high: Number
+    seeds: int
+    is_ratio: bool = False
+
+
+class Measurement(Estimate):
+    """One quantity of a finding. Without a ``rule``, it is there only to compare with the paper."""
+
+    quantity: str
+    rule: str | None
+    paper: str | None
+    verdict: Verdict | None
+
+
+class Line(_Record):
+    """A mean over seeds and its band. ``tone`` is a feature's name, or a place in the palette."""
+
+    label: str
+    x: list[Number]
+    y: list[Number]
+    low: list[Number] = []
+    high: list[Number] = []
+    tone: Literal["core", "spurious"] | int
+    dashed: bool = False
+
+
+class Column(_Record):
+    """Each seed's value, and their mean. A ``censored`` value is only a lower bound."""
+
+    label: str
+    values: list[Number]
+    censored: list[Number] = []
+    mean: Estimate
+    reference: float | None = None
+
+
+class Panel(_Record):
+    """One part of a finding's figure. ``reference`` says what the columns are compared with."""
+
+    title: str
+    x_label: str = ""
+    y_label: str
+    lines: list[Line] = []
+    columns: list[Column] = []
+    reference: str = "Paper"
+    log_x: bool = False
+    log_y: bool = False
+    graded: bool = False
+
+
+class Finding(_Record):
+    """A claim of one of the sources, and what became of it.
+
+    Attributes:
+        name: What `reproduce` calls it.
+        topic: The group that it belongs to, such as ``"slowdown"``.
+        claim: The claim, in a sentence.
+        source: Where it is made.
+        rules: Where each quantity's whole interval must lie for the claim to hold.
+        verdict: ``"holds"``, ``"does not hold"``, ``"inconclusive"`` or ``"not run"``.
+        reason: Why it was not run, or why its measurements do not decide it.
+        measured: Each ``quantity`` with its ``value``, the ends ``low`` and ``high`` of its 95%
+            interval, its ``seeds``, ``rule`` and ``verdict``, and the value in the ``paper``.
+        setup: The tasks, models, steps and seeds behind it.
+        tasks: The task of each variant.
+        studies: The folders of its runs, within the folder of results.
+        quick: Whether it comes from the quick form.
+        stand_in: Whether scikit-learn's digits stood in for data that were missing.
+        panels: What its figure shows.
+    """
+
+    name: str = Field(pattern=r"^[a-z0-9-]+$")  # It also names files.
+    topic: str
+    claim: str
+    source: str
+    rules: list[str]
+    verdict: Verdict
+    reason: str | None = None
+    measured: list[Measurement] = []
+    setup: list[str] = []
+    tasks: dict[str, str] = {}
+    studies: list[str] = []
+    quick: bool = False
+    stand_in: bool = False
+    panels: list[Panel] = []
+
+    @property
+    def qualified_verdict(self) -> str:
+        """The verdict, with any reason to take it less seriously, as in ``holds (quick)``."""
+        limits = ["quick"] * self.quick + ["on stand-in data"] * self.stand_in
+        return self.verdict + (f" ({', '.join(limits)})" if limits and self.measured else "")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return all but the figure as plain values: what ``--json`` prints."""
+        return self.model_dump(exclude={"panels"})
+
+    def __repr__(self) -> str:
+        return f"<Finding {self.name!r}: {self.qualified_verdict}>"
+
+
+class Findings:
+    """Findings in order. Iterate over them, or index by name.
+
+    Attributes:
+        directory: Where they are stored, if they are.
+    """
+
+    def __init__(self, findings: list[Finding], directory: Path | None = None) -> None:
+        self._by_name = {finding.name: finding for finding in findings}
+        self.directory = directory
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row for each measured quantity, or for a finding that was not run."""
+        facts = ["verdict", "reason", "quick", "stand_in"]
+        rows = [
+            {"finding": finding.name, **finding.model_dump(include=set(facts))}
+            | {"rule_verdict" if key == "verdict" else key: each[key] for key in each}
+            for finding in self
+            for each in [measured.model_dump() for measured in finding.measured] or [{}]
+        ]
+        numbers = ["value", "low", "high", "seeds"]
+        columns = ["finding", *facts, "quantity", "paper", *numbers, "rule", "rule_verdict"]
+        return pd.DataFrame(rows, columns=columns).astype({"seeds": "Int64"})
+
+    def __getitem__(self, name: str) -> Finding:
+        if name not in self._by_name:
+            raise InputError(
+                f"{name!r} is not among these findings. {suggest(name, self._by_name)}"
+            )
+        return self._by_name[name]
+
+    def __contains__(self, finding: object) -> bool:
+        return getattr(finding, "name", finding) in self._by_name
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self._by_name.values())
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{finding.name}: {finding.qualified_verdict}" for finding in self)
+
+
+def save_findings(findings: Findings, directory: Path) -> None:
+    body = {"findings": [finding.model_dump() for finding in findings]}
+    storage.write_document(directory / DOCUMENT, body, kind="findings", version=FORMAT_VERSION)
+
+
+def load_findings(directory: str | os.PathLike[str]) -> Findings:
+    """Read a folder that `reproduce` wrote, in this release or any earlier one."""
+    directory = Path(directory).expanduser()
+    path = directory / DOCUMENT
+    if not path.is_file():
+        raise InputError(f"{directory} holds no findings: it has no {DOCUMENT}.")
+    document = storage.read_document(path, kind="findings", version=FORMAT_VERSION)
+    try:
+        return Findings([Finding.model_validate(each) for each in document["findings"]], directory)
+    except (KeyError, TypeError, ValidationError) as error:
+        raise InputError(f"{path} is damaged: its findings cannot be read.") from error

@@ -1,0 +1,129 @@
+"""Findings in words, for a terminal, a page and Markdown."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from shortcutlab.findings.results import Estimate, Finding, Measurement
+from shortcutlab.reports.pages import counted, number
+from shortcutlab.sweeps.tables import escape_markdown
+
+METHOD = (
+    "Each value and each line is a mean over seeds, with Student's 95% interval in brackets or as "
+    "a band; a ratio (×) is a geometric mean. A rule holds if the whole interval meets it, does "
+    "not hold if none of it does, and is otherwise inconclusive. A claim holds if all its rules "
+    "do, and does not if any does not. No interval allows for the many comparisons."
+)
+_TALLIES = {
+    "holds": ("holds", "hold"),
+    "does not hold": ("does not hold", "do not hold"),
+    "inconclusive": ("is inconclusive", "are inconclusive"),
+    "not run": ("was not run", "were not run"),
+}
+
+
+def ours(estimate: Estimate) -> str:
+    """Return a value and its interval.
+
+    >>> ours(Estimate(value=2.5, low=2, high=3.125, seeds=30, is_ratio=True))
+    '2.50× (2.00 to 3.12)'
+    """
+    ends = estimate.low, estimate.high
+    # An end that rounded to 0.00 would hide on which side of 0 it lies.
+    digits = 3 if any(0 < abs(end) < 0.005 for end in ends) else 2
+    value = number(estimate.value, digits) + "×" * estimate.is_ratio
+    low, high = (number(end, digits) for end in ends)
+    if math.isnan(estimate.low):
+        interval = "no interval" if math.isnan(estimate.high) else f"at most {high}"
+    else:
+        interval = f"at least {low}" if math.isnan(estimate.high) else f"{low} to {high}"
+    return f"{value} ({interval if estimate.seeds or math.isnan(estimate.value) else 'exact'})"
+
+
+def tally(findings: Sequence[Finding]) -> str:
+    counts: Counter[str] = Counter(finding.verdict for finding in findings)
+    parts = [f"{n} {forms[n > 1]}" for key, forms in _TALLIES.items() if (n := counts[key])]
+    return f"Of {counted(len(findings), 'claim')}, {', '.join(parts) or 'none has ended'}."
+
+
+def caveats(findings: Sequence[Finding]) -> list[str]:
+    measured, notes = [finding for finding in findings if finding.measured], []
+    if any(finding.quick for finding in measured):
+        notes.append(
+            "Quick results have 3 seeds and shorter training, and can differ from full ones."
+        )
+    if any(finding.stand_in for finding in measured):
+        notes.append(
+            "Stand-in data are scikit-learn's digits, which say little about CIFAR-10. "
+            "Give --download, or --data NAME=PATH."
+        )
+    return notes
+
+
+def statement(finding: Finding) -> str:
+    """Return a claim and its rules, as they are told before it runs."""
+    lines = [f"{finding.name} ({finding.source}): {finding.claim}"]
+    lines += [f"  Rule. {rule}" for rule in finding.rules]
+    lines += [f"  Setup. {setup}" for setup in finding.setup]
+    return "\n".join(lines + [f"  Not run. {finding.reason}"] * bool(finding.reason))
+
+
+def outcome(finding: Finding) -> str:
+    lines = [f"  Ours. {each.quantity}: {_compared(each)}" for each in finding.measured]
+    return "\n".join(
+        [*lines, f"  Verdict: {finding.qualified_verdict}. {finding.reason or ''}".rstrip()]
+    )
+
+
+def estimate(planned: Sequence[Finding], runs: int, seconds: float, processes: int) -> str:
+    """Say how much there is to do.
+
+    >>> estimate([], 40, 4000, 2)
+    'To do: 40 runs, about 67 minutes with 2 processes.'
+    """
+    unit, size = next(
+        (unit, size)
+        for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+        if seconds >= 2 * size or size == 1
+    )
+    time = f"{counted(math.ceil(seconds / size), unit)} with {processes} process"
+    work = f"To do: {counted(runs, 'run')}, about {time}{'es' * (processes > 1)}."
+    lacking = sum(finding.reason is not None for finding in planned)
+    lack = f" {counted(lacking, 'finding')} cannot run here." * bool(lacking)
+    return (work if runs else "There are no runs to do.") + lack
+
+
+def summary(findings: Sequence[Finding]) -> str:
+    """Return a line for each finding, and under one that does not simply hold, the reason."""
+    width, lines = max(len(finding.name) for finding in findings), []
+    for finding in findings:
+        lines.append(f"{finding.name:{width}}  {finding.qualified_verdict}")
+        deciding = [m for m in finding.measured if m.verdict == finding.verdict != "holds"]
+        lines += [f"    {each.quantity}: {ours(each)}; rule: {each.rule}" for each in deciding]
+        lines += [f"    {finding.reason}"] if finding.reason else []
+    return "\n".join([*lines, "", tally(findings), *caveats(findings)])
+
+
+def by_topic(findings: Sequence[Finding]) -> list[tuple[str, list[Finding]]]:
+    return [(topic, list(group)) for topic, group in groupby(findings, lambda each: each.topic)]
+
+
+def as_markdown(findings: Sequence[Finding]) -> str:
+    """Return one table: a row for each claim, and under it a row for each quantity."""
+    rows = [["Claim", "Paper", "Ours", "Rule", "Verdict"], ["---"] * 5]
+    for before, finding in zip([None, *findings], findings, strict=False):
+        is_repeated = before and before.setup == finding.setup
+        setup = "same setup as above." if is_repeated else " ".join(finding.setup)
+        detail = escape_markdown(finding.reason or setup)
+        title = f"**{finding.claim}** `{finding.name}`: {detail}"
+        rows.append([title, finding.source, "", "", f"**{finding.qualified_verdict}**"])
+        rows += [
+            [each.quantity, each.paper or "", ours(each), each.rule or "", each.verdict or ""]
+            for each in finding.measured
+        ]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def _compared(each: Measurement) -> str:
+    return ours(each) + (f"; paper: {each.paper}" if each.paper else "")

@@ -1,0 +1,220 @@
+"""All that a method is handed. It offers no evaluation data, and no undeclared labels."""
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+
+from shortcutlab._core.errors import InputError, check_choice, check_count
+from shortcutlab._core.randomness import child_seed, stream
+from shortcutlab._core.storage import to_json
+from shortcutlab.learners.base import Learner, Network
+from shortcutlab.methods.base import Labels, Method
+from shortcutlab.methods.coach import Coach, Rule
+from shortcutlab.methods.data import Data, crossed, worst_accuracy
+from shortcutlab.methods.heads import Selection, stratified_folds
+from shortcutlab.methods.loop import Loop
+from shortcutlab.stats import inference
+from shortcutlab.stats.metrics import Codes, Floats
+from shortcutlab.tasks import Examples, Task
+from shortcutlab.tasks.base import digest_of
+from shortcutlab.tasks.batches import Feed, PassFeed, ResampledFeed, plain_feed
+
+ONLINE_ROWS = 500_000
+_MOST_ONLINE_ENTRIES = 2**28
+
+MakeLearner = Callable[[str | None, float], Learner]
+
+
+class Workbench:
+    """Data, learners and a budget of steps for one run of one method.
+
+    Attributes:
+        classes: The number of classes.
+        steps: The whole budget, ``training.steps``.
+        rng: The method's own random stream.
+        notes: Numbers and words that the method wants recorded with the result.
+    """
+
+    def __init__(
+        self, method: Method, task: Task, loop: Loop, make: MakeLearner, *, steps: int, seed: int
+    ) -> None:
+        check_choice("labels_for_fitting", method.labels_for_fitting, get_args(Labels))
+        self._method, self._task, self._loop, self._make = method, task, loop, make
+        self._data_seed = child_seed(seed, "data")
+        self._selection_rows: Data | None = None
+        self._inferred: inference.Mask | None = None
+        self._probed_last: tuple[Learner, str] | None = None
+        self.classes, self.steps = len(task.class_names), steps
+        self.rng = stream(seed, "method")
+        self.notes: dict[str, Any] = {}
+
+    @property
+    def steps_left(self) -> int:
+        return self.steps - self._loop.step
+
+    def share(self, fraction: float) -> int:
+        """Return a fraction of the whole budget, as at least one step."""
+        return max(round(fraction * self.steps), 1)
+
+    @cached_property
+    def training(self) -> Data:
+        """The training rows. An online task has none, so 500,000 are drawn to stand for it."""
+        return Data.of(self._training, labelled=self._method.labels_for_fitting == "training")
+
+    @cached_property
+    def validation(self) -> Data:
+        """Held-out rows with the groups in the same proportions as in training."""
+        return Data.of(self._task.validation(), labelled=self._method.labels_for_fitting != "none")
+
+    @cached_property
+    def balanced_validation(self) -> Data:
+        """Held-out rows with equal groups. Choosing them takes group labels."""
+        if self._method.labels_for_fitting == "none":
+            raise InputError("Group-balanced rows need labels_for_fitting other than 'none'.")
+        return Data.of(self._task.validation(balanced=True), labelled=True)
+
+    def new_learner(self, role: str | None = None, *, rate: float = 1) -> Learner:
+        """Return an untrained learner, with the learning rate multiplied by ``rate``.
+
+        With no ``role`` it starts from the same weights in every method, which pairs the seeds.
+        Each role, such as ``"first stage"``, has other weights.
+        """
+        return self._make(role, rate)
+
+    def feed(
+        self, data: Data | None = None, *, weights: Floats | None = None, resample: bool = False
+    ) -> Feed:
+        """Return ``data`` (default `training`) as batches without end.
+
+        ``weights``, scaled to a mean of 1, multiply each row's loss; or with ``resample``, its
+        chance of being drawn.
+        """
+        data = self.training if data is None else data
+        check_count("The number of rows to train on", len(data), least=1)
+        if weights is None:
+            return PassFeed(data, seed=self._data_seed)
+        weights = np.asarray(weights, np.float64)
+        if weights.shape != (len(data),) or weights.min() < 0 or not 0 < weights.sum() < np.inf:
+            raise InputError(f"weights must be {len(data):,} finite numbers ≥ 0, and not all 0.")
+        if resample:
+            return ResampledFeed(data, weights / weights.sum(), seed=self._data_seed)
+        return PassFeed(data, seed=self._data_seed, weights=weights / weights.mean())
+
+    def train(
+        self,
+        learner: Learner,
+        feed: Feed | None = None,
+        *,
+        steps: int | None = None,
+        rule: Rule | None = None,
+        select: bool | Callable[[Network], float] = False,
+    ) -> Learner:
+        """Train ``learner`` for ``steps`` (default all that are left), and return it.
+
+        ``feed`` defaults to the task's own rows, and goes on from where it was last left. With
+        ``select``, the learner ends at the best of 20 even checkpoints, by the method's selection
+        rule or by the function given.
+        """
+        steps = self.steps_left if steps is None else check_count("steps", steps)
+        if steps > self.steps_left or not self.steps_left:
+            raise InputError(
+                f"{self._method.name} needs more than its {self.steps:,}-step budget. "
+                "Raise training.steps."
+            )
+        by_rule = self.score if select and self._method.selection != "last" else None
+        score = select if callable(select) else by_rule
+        plain = rule is None and score is None
+        start = self._loop.step
+        coach = None if plain else Coach(learner, steps, rule=rule, score=score)
+        self._loop.train(coach or learner, feed or self._plain_feed, steps)
+        if not self.steps_left:  # The loop always probes the last step.
+            self._probed_last = _identity(learner)
+        if coach and coach.best:
+            learner.restore(coach.best)
+            self.notes["selected_step"] = start + coach.best_step
+        return learner
+
+    def score(self, network: Network) -> float:
+        """Return the network's validation score under the method's selection rule."""
+        return worst_accuracy(network, *self._selection())
+
+    def head_selection(self, network: Network) -> Selection:
+        """Return the same rule in the form that the functions of `methods.heads` take."""
+        data, cells = self._selection()
+        return Selection(network.outputs(data.x).embeddings, data.y, cells)
+
+    def take_pool(self) -> Data:
+        """Return half of `validation` to fit on. Selection then uses only the other half."""
+        held = self._task.validation()
+        pool = stratified_folds(held.y, 2, self.rng) == 0
+        self._selection_rows = Data.of(held.take(~pool), labelled=True)
+        return self.validation.take(pool)
+
+    def record_minority(self, inferred: inference.Mask) -> None:
+        """Record how a guess at the training rows' minority compares with the truth."""
+        inferred, rows = np.asarray(inferred), len(self._training)
+        if inferred.dtype != bool or inferred.shape != (rows,):
+            raise InputError(f"record_minority takes a bool for each of {rows:,} training rows.")
+        self._inferred = inferred
+
+    def _probe_result(self, learner: Learner) -> None:
+        """Make the history end on ``learner``, which may have been selected or refitted since."""
+        if self._probed_last != _identity(learner):
+            self._loop.recorder.observe(learner, self._loop.step)
+
+    def _record(self) -> dict[str, Any]:
+        """Return what the method used and noted. Only the runner may: it holds true scores."""
+        method, notes = self._method, dict(self.notes)
+        if self._inferred is not None:
+            rows, task = self._training, self._task
+            true = inference.true_minority(
+                rows.y, rows.attribute, task.group_masses, aligned=task.aligned
+            )
+            notes["minority_rows"] = int(self._inferred.sum())
+            notes |= inference.overlap(self._inferred, true) if true.any() else {}
+        return {
+            "name": method.name,
+            "labels_for_fitting": method.labels_for_fitting,
+            "labels_for_selection": method.labels_for_selection,
+            "selection": method.selection,
+            "notes": {str(key): _as_stored(note) for key, note in notes.items()},
+        }
+
+    @cached_property
+    def _plain_feed(self) -> Feed:
+        return plain_feed(self._task, seed=self._data_seed)
+
+    @cached_property
+    def _training(self) -> Examples:
+        if self._task.train is not None:
+            return self._task.train
+        rows = min(ONLINE_ROWS, _MOST_ONLINE_ENTRIES // int(np.prod(self._task.input_shape)))
+        self.notes["drawn_rows"] = rows
+        return self._task.draw(rows, stream(self._data_seed, "fixed"))
+
+    def _selection(self) -> tuple[Data, Codes]:
+        rule = self._method.selection
+        if rule == "last":
+            raise InputError(f"{self._method.name} has a choice to make. Set method.selection.")
+        if self._selection_rows is None:
+            held = self._task.validation(balanced=rule == "worst-group")
+            self._selection_rows = Data.of(held, labelled=True)
+        data = self._selection_rows
+        if rule == "worst-group":
+            return data, data.groups
+        return data, crossed(data.y * (rule == "worst-class"), np.zeros_like(data.y))
+
+
+def _identity(learner: Learner) -> tuple[Learner, str]:
+    return learner, digest_of(*learner.weights().values())
+
+
+def _as_stored(note: object) -> Any:
+    """Return a note as JSON holds it, or else as text: no note should cost a finished run."""
+    try:
+        return json.loads(to_json(note))
+    except TypeError:
+        return str(note)

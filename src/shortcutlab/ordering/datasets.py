@@ -1,0 +1,240 @@
+"""The synthetic data of one experiment: clones to train on, and clones and grafts to test on."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, astuple
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shortcutlab._core import storage
+from shortcutlab._core.errors import InputError
+from shortcutlab._core.randomness import child_seed, stream
+from shortcutlab.moments import Clone, Mismatch, Profile, complexity_profile
+from shortcutlab.moments.clones import ALWAYS_BOUNDED, CLONE_KINDS
+from shortcutlab.moments.grafts import GRAFT_KINDS
+from shortcutlab.moments.inputs import check_two_rows
+from shortcutlab.ordering.settings import REAL, WGAN, WGAN_STEPS, OrdersSettings
+from shortcutlab.probes.statistics import CloneProbe, GraftProbe, SampleProbe, usual_bounds
+from shortcutlab.runs.results import NamedArrays
+from shortcutlab.stats.metrics import Codes, Floats, balanced_rows
+from shortcutlab.tasks import Examples, Task
+
+ONLINE_ROWS = 50_000  # Drawn from a task with no training set, to fit clones on.
+MOST_ENTRIES = 2**30
+SHOWN = 10
+_MOST_COMPARED_ROWS = 20_000
+
+
+class CloneTask(Task):
+    """A task's held-out examples, with a clone in place of its training data."""
+
+    def __init__(self, real: Task, name: str, source: Examples | Clone, digest: str) -> None:
+        self._real, self._source, self._digest = real, source, digest
+        self.description = f"{name} clone of {real.description}"
+        self.class_names, self.attribute_names = real.class_names, real.attribute_names
+        self.input_shape, self.aligned, self.seed = real.input_shape, real.aligned, real.seed
+        self.group_masses = real.group_masses
+
+    @property
+    def train(self) -> Examples | None:
+        return self._source if isinstance(self._source, Examples) else None
+
+    def draw(self, count: int, rng: np.random.Generator) -> Examples:
+        assert isinstance(self._source, Clone)
+        return _unattributed(*self._source.sample(count, seed=int(rng.integers(2**31))))
+
+    @property
+    def evaluation(self) -> Examples:
+        return self._real.evaluation
+
+    @property
+    def reference_masses(self) -> Floats:
+        return self._real.reference_masses
+
+    def validation(self, *, balanced: bool = False) -> Examples:
+        return self._real.validation(balanced=balanced)
+
+    def digest(self) -> str:
+        return self._digest
+
+
+class Material:
+    """Makes each set when it is first needed, from training rows only.
+
+    What takes long to make is kept in ``cache``, so that a restart does not make it again.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        settings: OrdersSettings,
+        own: Mapping[str, Examples],
+        *,
+        seed: int,
+        cache: Path,
+        notify: Callable[[str], None],
+    ) -> None:
+        self._task, self._settings, self._own = task, settings, own
+        self._seed, self._cache, self._notify = seed, cache, notify
+        self._real = training_rows(task, seed)
+
+    def task(self, name: str, seed: int, digest: str) -> Task:
+        """Return the task of training on ``name``. Each seed draws a clone of its own."""
+        if name == REAL:
+            return self._task
+        online = self._task.train is None and name in CLONE_KINDS
+        source = self._fitted(name) if online else self._drawn(name, seed)
+        return CloneTask(self._task, name, source, digest)
+
+    @cached_property
+    def probes(self) -> list[SampleProbe]:
+        return [SampleProbe(name, arrays["x"], arrays["y"]) for name, arrays in self._tests.items()]
+
+    def survey(self) -> tuple[list[dict[str, Any]], NamedArrays]:
+        """Return how closely each clone matches its target, and a few rows of every set."""
+        classes = np.unique(self._task.evaluation.y)[:SHOWN]
+        shown = np.sort(np.resize(classes, SHOWN))
+        matches, samples = [], {"labels": shown}
+        samples[REAL] = self._task.evaluation.inputs(_pick(self._task.evaluation.y, shown))
+        for name in self._settings.train_on:
+            self._notify(f"Drawing the {name} clone.")
+            drawn = self._drawn(name, self._seed)
+            matches.append(_match(name, "training", self._mismatch(name, drawn)))
+            samples[f"training/{name}"] = drawn.inputs(_pick(drawn.y, shown))
+        for name, arrays in self._tests.items():
+            if name in GRAFT_KINDS:
+                rows = _pick(self._task.evaluation.y[arrays["origins"]], shown)
+                samples[REAL] = self._task.evaluation.inputs(arrays["origins"][rows])
+                samples["targets"] = arrays["y"][rows]
+            else:
+                rows = _pick(arrays["y"], shown)
+                matches.append(_match(name, "testing", Mismatch(*arrays["mismatch"].tolist())))
+            samples[f"testing/{name}"] = arrays["x"][rows]
+        return matches, samples
+
+    @cached_property
+    def _x(self) -> Floats:
+        return self._real.inputs()
+
+    @cached_property
+    def _tests(self) -> dict[str, NamedArrays]:
+        return {name: self._kept(name, self._test_set, name) for name in self._settings.test_on}
+
+    def _test_set(self, name: str) -> NamedArrays:
+        self._notify(f"Making {name} rows to test on.")
+        rows, seed = self._settings.rows, child_seed(self._seed, "test sets")
+        if name in GRAFT_KINDS:
+            test = self._task.evaluation.inputs(), self._task.evaluation.y
+            graft = GraftProbe(self._x, self._real.y, test=test, kind=name, rows=rows, seed=seed)
+            return {"x": graft.x, "y": graft.y, "origins": graft.origins}
+        if name in CLONE_KINDS:
+            clone = CloneProbe(self._x, self._real.y, kind=name, rows=rows, seed=seed)
+            return {"x": clone.x, "y": clone.y, "mismatch": np.array(astuple(clone.mismatch))}
+        drawn, each = self._drawn(name, self._seed), max(rows // len(self._task.class_names), 2)
+        drawn = drawn.take(balanced_rows(drawn.y, stream(seed), most=each).ravel())
+        mismatch = np.array(astuple(self._mismatch(name, drawn)))
+        return {"x": drawn.inputs(), "y": drawn.y, "mismatch": mismatch}
+
+    def _fitted(self, kind: str) -> Clone:
+        clipped = kind in ALWAYS_BOUNDED or (self._settings.clip and kind != "independent")
+        bounds = usual_bounds(self._x) if clipped else None
+        return Clone(self._x, self._real.y, kind=kind, bounds=bounds)
+
+    def _drawn(self, name: str, seed: int) -> Examples:
+        if name in self._own:
+            return self._own[name]
+        if name == WGAN:
+            return self._from_wgans
+        # The labels keep their order, so a run on a clone meets them as the real run does.
+        return _unattributed(*self._fitted(name).sample(seed=child_seed(seed, "clone")))
+
+    @cached_property
+    def _from_wgans(self) -> Examples:
+        x, y = np.empty_like(self._x), self._real.y
+        for label in np.unique(y).tolist():
+            x[y == label] = self._kept(f"{WGAN}.{label}", self._from_wgan, label)["x"]
+        return _unattributed(x, y)
+
+    def _from_wgan(self, label: int) -> NamedArrays:
+        from shortcutlab.learners.pytorch import wgan
+
+        self._notify(f"Training a WGAN on class {self._task.class_names[label]}.")
+        rows, seed = self._x[self._real.y == label], child_seed(self._seed, WGAN, label)
+        fitted = wgan.WGAN(rows, steps=self._settings.wgan_steps or WGAN_STEPS, seed=seed)
+        return {"x": fitted.draw(len(rows), stream(seed, "draw"))}
+
+    def _mismatch(self, name: str, drawn: Examples) -> Mismatch:
+        """A generator claims no moments of its own, so it is held to those of the real rows."""
+        target = self._fitted(name if name in CLONE_KINDS else "gaussian")
+        each = max(_MOST_COMPARED_ROWS // len(self._task.class_names), 2)
+        rows = np.concatenate([np.flatnonzero(drawn.y == y)[:each] for y in np.unique(drawn.y)])
+        return target.mismatch(drawn.inputs(rows), drawn.y[rows])
+
+    def _kept(self, name: str, make: Callable[[Any], NamedArrays], argument: Any) -> NamedArrays:
+        path = self._cache / f"{name}.npz"
+        if not path.is_file():
+            storage.write_arrays(path, make(argument))
+        return storage.read_arrays(path)
+
+
+def training_rows(task: Task, seed: int) -> Examples:
+    """Return the rows that clones are fitted on, having checked that they can be cloned."""
+    real = task.draw(ONLINE_ROWS, stream(seed, "clone rows")) if task.train is None else task.train
+    if np.asarray(real.x[:1]).dtype.kind not in "fu" or real.inputs(slice(1)).dtype != np.float32:
+        raise InputError(
+            "Clones need images or rows of numbers, and this task has text or tokens. "
+            "Run it on embeddings instead."
+        )
+    if len(real) * np.prod(task.input_shape) > MOST_ENTRIES:
+        raise InputError(
+            f"{len(real):,} inputs of shape {task.input_shape} are past the limit of "
+            f"{MOST_ENTRIES:,} numbers for a clone. Use fewer samples or a smaller size."
+        )
+    for name, count in zip(task.class_names, np.bincount(real.y), strict=False):
+        if count:
+            check_two_rows(name, count)
+    if absent := set(range(len(task.class_names))) - set(real.y.tolist()):
+        raise InputError(f"Class {task.class_names[min(absent)]!r} has no training rows to clone.")
+    return real
+
+
+def check_test_rows(task: Task, settings: OrdersSettings) -> None:
+    """Refuse more rows than can be drawn. Grafts and images are limited by the rows there are."""
+    most = MOST_ENTRIES // int(np.prod(task.input_shape))
+    if settings.rows > most and set(settings.test_on) & set(CLONE_KINDS):
+        raise InputError(
+            f"orders.rows is {settings.rows:,}, but at most {most:,} inputs of shape "
+            f"{task.input_shape} can be drawn from a clone. Lower it."
+        )
+
+
+def profile_of(task: Task, seed: int) -> Profile:
+    """Return a task's complexity profile, scored on the rows that score its decoders."""
+    fit, score = (task.evaluation.take(rows) for rows in task.decoder_rows())
+    # Training rows add to the few that are held out, though only as many as the rarest group has.
+    real = training_rows(task, seed)
+    groups = real.y * task.group_shape[1] + real.attribute
+    parts = [fit, real.take(balanced_rows(groups, stream(seed, "profile rows")).ravel()), score]
+    x = np.concatenate([part.inputs() for part in parts])
+    y = np.concatenate([part.y for part in parts])
+    attribute = np.concatenate([part.attribute for part in parts])
+    held_out = np.arange(len(y)) >= len(y) - len(score)
+    varied = len(task.attribute_names) > 1
+    return complexity_profile(x, y, attribute if varied else None, held_out=held_out, seed=seed)
+
+
+def _unattributed(x: Floats, y: Codes) -> Examples:
+    return Examples(x, y, np.zeros_like(y))
+
+
+def _match(name: str, use: str, mismatch: Mismatch) -> dict[str, Any]:
+    return {"clone": name, "use": use, **asdict(mismatch)}
+
+
+def _pick(y: Codes, shown: Codes) -> Codes:
+    """Return a row for each of the ascending labels ``shown``, repeating none unless it must."""
+    labels, counts = np.unique(shown, return_counts=True)
+    pairs = zip(labels, counts, strict=True)
+    return np.concatenate([np.resize(np.flatnonzero(y == label), count) for label, count in pairs])

@@ -1,0 +1,1 @@
+"""One experiment: its specification, its training, its folder and its page."""

@@ -1,0 +1,159 @@
+"""The result of a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from platform import python_version
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from shortcutlab._core.errors import check_choice, require
+from shortcutlab._version import __version__
+from shortcutlab.stats.metrics import group_counts
+from shortcutlab.tasks import Task
+
+if TYPE_CHECKING:
+    import torch
+
+Status = Literal["running", "done", "diverged", "interrupted"]
+ENDED = ("done", "diverged")  # Running such a run again would change nothing.
+NamedArrays = dict[str, NDArray[Any]]
+
+_SAMPLE_IMAGES = 8
+_MOST_SAMPLE_GROUPS = 10
+
+
+@dataclass(eq=False, kw_only=True)
+class Run:
+    """What was run, and what the probes saw.
+
+    Attributes:
+        name: The experiment's name.
+        status: ``"done"``, ``"diverged"``, ``"interrupted"``, or ``"running"`` for a folder whose
+            process is still at work or was killed.
+        backend: The learner that ran, ``"compiled"`` or ``"torch"``.
+        steps: The number of steps taken.
+        seconds: The time spent training and probing, over all restarts.
+        specification: Every setting, defaults included. `shortcutlab.run` takes it back.
+        task: The task's description, its class and attribute names, and its groups' masses.
+        versions: Of Python and the libraries that decide results.
+        method: Its name, the group labels that it used for fitting and for selection, its selection
+            rule, and its notes.
+        history: One row for each probe step.
+        traces: Arrays that probes reported, with one entry for each row of ``history``.
+        task_arrays: Arrays that do not change, such as the terms of the Fourier trace.
+        weights: The final weights, named as in a PyTorch state dict.
+        directory: Where the run is stored, if it is.
+    """
+
+    name: str
+    status: Status
+    backend: str
+    steps: int = 0
+    seconds: float = 0.0
+    fingerprint: str = ""
+    specification: dict[str, Any]
+    task: dict[str, Any]
+    versions: dict[str, str]
+    method: dict[str, Any] = field(default_factory=dict)
+    history: pd.DataFrame = field(default_factory=pd.DataFrame)
+    traces: NamedArrays = field(default_factory=dict)
+    task_arrays: NamedArrays = field(default_factory=dict)
+    weights: NamedArrays = field(default_factory=dict)
+    directory: Path | None = None
+
+    @property
+    def final(self) -> dict[str, float]:
+        """The last row of the history."""
+        return self.history.tail(1).to_dict("records")[0] if len(self.history) else {}
+
+    @property
+    def threshold(self) -> float:
+        """The correlation at which a feature counts as learned."""
+        return float(self.specification.get("probes", {}).get("threshold", 0.95))
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """Each group's share of training, its evaluation rows, and its last accuracy."""
+        names = [self.task["class_names"], self.task["attribute_names"]]
+        table = pd.MultiIndex.from_product(names, names=["label", "attribute"]).to_frame(
+            index=False
+        )
+        table["training_share"] = np.ravel(self.task["group_masses"])
+        table["count"] = np.ravel(self.task["evaluation_counts"])
+        measured = self.traces.get("group_accuracy")
+        table["accuracy"] = np.nan if measured is None else measured[-1].ravel()
+        return table
+
+    def first_step(self, metric: str, threshold: float | None = None) -> int | None:
+        """Return the first probe step at which ``metric`` was at least ``threshold``.
+
+        None means that it never was: the time is then censored at `steps`, not unknown.
+        """
+        if self.history.empty:
+            return None
+        check_choice("metric", metric, self.history.columns)
+        reached = self.history[metric] >= (self.threshold if threshold is None else threshold)
+        return int(self.history["step"][reached].iloc[0]) if reached.any() else None
+
+    def state_dict(self) -> "dict[str, torch.Tensor]":
+        """Return the final weights for a module's ``load_state_dict``."""
+        require("torch", extra="torch", purpose="A state dict")
+        import torch
+
+        return {name: torch.tensor(array) for name, array in self.weights.items()}
+
+    def __repr__(self) -> str:
+        shown = ("core_correlation", "spurious_correlation")
+        metrics = "".join(f", {key}={self.final[key]:.2f}" for key in shown if key in self.final)
+        return f"<Run {self.name!r}: {self.status} at step {self.steps:,}{metrics}>"
+
+
+def split_recording(arrays: Mapping[str, NDArray[Any]]) -> tuple[pd.DataFrame, NamedArrays]:
+    """Sort what a recorder holds into a history and traces."""
+    history = pd.DataFrame({name: array for name, array in arrays.items() if array.ndim == 1})
+    return history, {name: array for name, array in arrays.items() if array.ndim > 1}
+
+
+def describe_task(task: Task) -> tuple[dict[str, Any], NamedArrays]:
+    """Return what a report needs to know of a task, so that it never needs the task itself."""
+    evaluation = task.evaluation
+    facts = {
+        "description": task.description,
+        "class_names": list(task.class_names),
+        "attribute_names": list(task.attribute_names),
+        "group_masses": task.group_masses.tolist(),
+        "evaluation_counts": group_counts(
+            evaluation.y, evaluation.attribute, task.group_shape
+        ).tolist(),
+    }
+    if len(task.input_shape) != 3 or task.input_shape[0] not in (1, 3):
+        blocks = task.input_blocks
+        return facts, {} if blocks is None else {"input_blocks": blocks}
+    classes, values = (min(size, _MOST_SAMPLE_GROUPS) for size in task.group_shape)
+    each = max(_SAMPLE_IMAGES // values, 1)
+    rows = np.concatenate([
+        np.flatnonzero((evaluation.y == label) & (evaluation.attribute == value))[:each]
+        for label in range(classes)
+        for value in range(values)
+    ])  # fmt: skip
+    shown = evaluation.take(rows)
+    images = shown.inputs()
+    if images.min() < 0 or images.max() > 1:
+        images = (images - images.min()) / (np.ptp(images) or 1)
+    pixels = np.round(255 * images).astype(np.uint8)
+    return facts, {"images": pixels, "image_groups": np.stack([shown.y, shown.attribute], axis=1)}
+
+
+def current_versions(backend: str) -> dict[str, str]:
+    libraries = "numpy", "scikit-learn", "numba" if backend == "compiled" else "torch"
+    found = {name: _version_of(name) for name in libraries}
+    return {"shortcutlab": __version__, "python": python_version(), **found}
+
+
+_version_of = cache(metadata.version)

@@ -1,0 +1,1 @@
+"""Groups, metrics, intervals, linear heads and group inference, on plain arrays."""

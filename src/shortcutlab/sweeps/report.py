@@ -1,0 +1,77 @@
+"""The page of a sweep, and its tables as files."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from shortcutlab._core.storage import write_text
+from shortcutlab.reports.pages import dotted, save_figures, write_page
+from shortcutlab.sweeps import figures as sweep_figures
+from shortcutlab.sweeps import store
+from shortcutlab.sweeps import summary as sweep_words
+from shortcutlab.sweeps import tables as sweep_tables
+from shortcutlab.sweeps.grid import describe
+from shortcutlab.sweeps.results import Sweep, finished
+from shortcutlab.sweeps.tables import Board
+
+_FIGURES = sweep_figures.ranking, sweep_figures.grid, sweep_figures.curves, sweep_figures.arrivals
+_MOST_LISTED_RUNS = 500
+_MOST_ERRORS = 20
+
+
+def write_sweep_report(directory: Path, sweep: Sweep | None = None) -> Path:
+    """Write the table, leaderboards, figures and page; pass ``sweep`` to spare reading it."""
+    with store.locked(directory):
+        sweep = sweep or store.load_sweep(directory)
+        store.save_table(sweep, directory)
+        boards = sweep_tables.boards(sweep)
+        write_text(directory / store.MARKDOWN, sweep_tables.as_markdown(boards))
+        write_text(directory / store.LATEX, sweep_tables.as_latex(boards))
+        runs = finished(sweep.rows)
+        return write_page(
+            directory,
+            "sweeps/templates/sweep.html",
+            sweep=sweep,
+            summary=[sweep_words.tally(sweep), *sweep_words.verdicts(sweep)],
+            failures=sweep_words.failures(sweep, most=_MOST_ERRORS),
+            boards=boards,
+            note=sweep_tables.NOTE,
+            metric=sweep_tables.METRIC_NAMES[sweep.metric].lower(),
+            figures=save_figures(_FIGURES, sweep if runs else None, directory),
+            is_cut=len(sweep.cells) > sweep_figures.MOST_DIFFICULTIES
+            or len(sweep.entries) > sweep_figures.MOST_ENTRIES,
+            thresholds=[f"{value:g}" for value in sorted({run.threshold for run in runs})],
+            arrivals=_arrivals(sweep),
+            methods=_methods(sweep),
+            listed=[(row, describe(row.settings)) for row in sweep.rows[:_MOST_LISTED_RUNS]],
+            shared=_shared_settings([run.specification for run in runs]),
+            versions=sorted({pair for run in runs for pair in run.versions.items()}),
+        )
+
+
+def _arrivals(sweep: Sweep) -> Board:
+    rows = [
+        [
+            ": ".join(filter(None, [line.difficulty, line.entry])),
+            f"{line.reached:,} of {line.seeds:,}",
+            f"over {line.steps:,}" if pd.isna(line.median) else f"{line.median:,}",
+        ]
+        for line in sweep.time_to_threshold().itertuples()
+        if line.seeds
+    ]
+    return Board("", ["Entry", "Runs that got there", "Median step"], [False, True, True], rows)
+
+
+def _methods(sweep: Sweep) -> Board:
+    """Each entry's labels and rule of selection."""
+    board = sweep.leaderboard().query("seeds > 0")
+    facts = board[["entry", "labels_for_fitting", "labels_for_selection", "selection"]]
+    header = ["Entry", "Group labels for fitting", "Group labels for selection", "Selected by"]
+    return Board("", header, [False] * 4, facts.drop_duplicates().to_numpy().tolist())
+
+
+def _shared_settings(specifications: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    each = [list(dotted(table)) for table in specifications]
+    shared = set(each[0]).intersection(*each) if each else set()
+    return [setting for setting in next(iter(each), []) if setting in shared]

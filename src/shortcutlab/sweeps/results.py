@@ -1,0 +1,275 @@
+"""The result of a sweep."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from shortcutlab._core.errors import InputError, check_choice, check_count
+from shortcutlab.runs.results import Run
+from shortcutlab.runs.store import load_run
+from shortcutlab.stats import seeds as statistics
+from shortcutlab.sweeps.grid import text_of
+
+METRICS = ("core_correlation", "worst_group_accuracy", "mean_group_accuracy")
+FEATURES = ("core", "spurious")
+METHOD_FACTS = ("labels_for_fitting", "labels_for_selection", "selection")
+OWN_COLUMNS = (
+    *("status", "error", *METHOD_FACTS, "steps", "backend", "run", "step"),
+    *(f"steps_to_{feature}" for feature in FEATURES),
+)
+
+
+@dataclass(eq=False, kw_only=True)
+class Row:
+    """One combination. A stored ``run`` is held without its arrays, which may be large."""
+
+    settings: dict[str, Any]
+    seed: int
+    key: str
+    error: str | None = None
+    run: Run | None = None
+    cached: bool = False
+
+    @property
+    def status(self) -> str:
+        if self.run is not None and self.run.status == "done":
+            return "done"
+        return "failed" if self.failure else "pending"
+
+    @property
+    def failure(self) -> str | None:
+        if self.run is None:
+            return self.error
+        if self.run.status == "diverged":
+            return f"Training diverged at step {self.run.steps:,}. Lower training.learning_rate."
+        return None
+
+    @cached_property
+    def final(self) -> dict[str, float]:
+        return self.run.final if self.run is not None and self.status == "done" else {}
+
+
+@dataclass(eq=False, kw_only=True)
+class Sweep:
+    """Every run of a sweep, and comparisons between them.
+
+    A *difficulty* is a combination of the swept keys that change the task. An *entry* is a
+    combination of the other keys but the seed: usually a method. Entries are compared within each
+    difficulty, or if only the task is swept, the difficulties are the entries.
+
+    Attributes:
+        name: The experiment's name.
+        keys: The swept keys.
+        metric: What the leaderboard ranks by, unless told otherwise.
+        baseline: The entry that it compares the others with, unless told otherwise.
+        directory: Where the sweep is stored, if it is.
+    """
+
+    name: str
+    keys: list[str]
+    difficulty_keys: list[str]
+    metric: str
+    baseline: str
+    rows: list[Row]
+    directory: Path | None = None
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row for each run: the swept keys, status, error, labels, steps and final metrics.
+
+        It holds nothing that depends on where or how fast the runs were carried out.
+        """
+        keys = self._key_columns()
+        facts = pd.DataFrame([_facts(row) for row in self.rows])
+        counts = [name for name in facts if name.startswith("steps")]
+        facts = facts.astype({name: "Int64" if name in counts else "string" for name in facts})
+        finals = pd.DataFrame([row.final for row in self.rows], dtype=float)
+        finals = finals.drop(columns=[*keys, *OWN_COLUMNS], errors="ignore")
+        return pd.concat([keys, facts.drop(columns="run"), finals, facts["run"]], axis=1)
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """The histories of the finished runs, one below another, beside their swept keys."""
+        keys = self._key_columns()
+        done = {n: r.run.history for n, r in enumerate(self.rows) if r.run and r.status == "done"}
+        if not done:
+            return keys.iloc[:0]
+        stacked = pd.concat(done).droplevel(1).drop(columns=list(keys), errors="ignore")
+        parts = keys.loc[stacked.index], stacked
+        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+
+    def run(self, index: int) -> Run:
+        """Return the whole run, with its weights, behind a row of `table`."""
+        row = self.rows[check_count("index", index, most=len(self.rows) - 1)]
+        if row.run is None:
+            raise InputError(f"Row {index} has no run. {row.failure or 'It has not finished.'}")
+        return row.run if row.run.directory is None else load_run(row.run.directory)
+
+    def leaderboard(
+        self, metric: str | None = None, *, baseline: str | None = None
+    ) -> pd.DataFrame:
+        """Rank the entries of each difficulty by their mean final ``metric``, highest first.
+
+        ``low`` and ``high`` bound Student's 95% interval over seeds. ``difference`` is the mean,
+        over the ``pairs`` of seeds that both finished, of the entry minus ``baseline``, and has an
+        interval of its own. Failed runs are counted in ``failed``, and left out of the means.
+        """
+        metric, baseline = metric or self.metric, self.baseline if baseline is None else baseline
+        measured = {name: None for row in self.rows for name in row.final}
+        check_choice("metric", metric, measured or METRICS)
+        check_choice("baseline", baseline, self.entries)
+        lines = []
+        for difficulty, entries in self.cells.items():
+            base = _by_seed(entries[baseline], metric)
+            ranked: list[dict[str, Any]] = [
+                {"difficulty": difficulty, "entry": entry}
+                | _standing(rows, metric, {} if entry == baseline else base)
+                for entry, rows in entries.items()
+            ]
+            lines += sorted(ranked, key=lambda line: (not line["seeds"], -line["mean"]))
+        return pd.DataFrame(lines)
+
+    def time_to_threshold(
+        self, metric: str = "core_correlation", threshold: float | None = None
+    ) -> pd.DataFrame:
+        """For each entry, how many runs reached ``threshold``, and the median step at which.
+
+        A run that never did is censored at its last step. The median is Kaplan and Meier's, and is
+        missing where too few runs got there: it then lies beyond ``steps``.
+        """
+        measured = {name: None for row in self.rows for name in row.final}
+        check_choice("metric", metric, measured or METRICS)
+        lines = []
+        for difficulty, entries in self.cells.items():
+            for entry, rows in entries.items():
+                steps, reached = times(rows, metric, threshold)
+                lines.append({
+                    "difficulty": difficulty,
+                    "entry": entry,
+                    "seeds": len(steps),
+                    "reached": sum(reached),
+                    "median": statistics.censored_median(steps, reached),
+                    "steps": max((run.steps for run in finished(rows)), default=None),
+                })  # fmt: skip
+        return pd.DataFrame(lines).astype({"median": "Int64", "steps": "Int64"})
+
+    @cached_property
+    def cells(self) -> dict[str, dict[str, list[Row]]]:
+        """The rows by difficulty and then by entry, in the order of the grid."""
+        cells: dict[str, dict[str, list[Row]]] = {}
+        across = self.difficulty_keys if self.entry_keys != self.difficulty_keys else []
+        for row in self.rows:
+            entries = cells.setdefault(label(row.settings, across), {})
+            entries.setdefault(self.entry_of(row), []).append(row)
+        return cells
+
+    @property
+    def entries(self) -> list[str]:
+        return list(next(iter(self.cells.values())))
+
+    @property
+    def entry_keys(self) -> list[str]:
+        others = [key for key in self.keys if key not in ("seed", *self.difficulty_keys)]
+        return others or self.difficulty_keys
+
+    def entry_of(self, row: Row) -> str:
+        return label(row.settings, self.entry_keys) or self.name
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(row.status for row in self.rows)
+
+    def _key_columns(self) -> pd.DataFrame:
+        columns = {key: _column([row.settings[key] for row in self.rows]) for key in self.keys}
+        return pd.DataFrame({**columns, "seed": [row.seed for row in self.rows]})
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.items())
+        return f"<Sweep {self.name!r}: {counts}>"
+
+
+def label(settings: Mapping[str, Any], keys: Iterable[str]) -> str:
+    """Name a combination briefly: ``jtt``, or ``spurious parity:4, strength 0.9``."""
+    keys = list(keys)
+    last = [key.rpartition(".")[2] for key in keys]
+    parts = []
+    for key, word in zip(keys, last, strict=True):
+        speaks_for_itself = "." not in key or word in ("name", "kind")
+        name = "" if speaks_for_itself else word if last.count(word) == 1 else key
+        parts.append(f"{name} {text_of(settings[key])}".strip())
+    return ", ".join(parts)
+
+
+def finished(rows: Iterable[Row]) -> list[Run]:
+    return [row.run for row in rows if row.run is not None and row.status == "done"]
+
+
+def times(
+    rows: Iterable[Row], metric: str, threshold: float | None = None
+) -> tuple[list[int], list[bool]]:
+    """Return each finished run's first step at the threshold, or else its last, and which it is."""
+    runs = [run for run in finished(rows) if metric in run.history]
+    firsts = [run.first_step(metric, threshold) for run in runs]
+    steps = [run.steps if first is None else first for run, first in zip(runs, firsts, strict=True)]
+    return steps, [first is not None for first in firsts]
+
+
+def _by_seed(rows: Iterable[Row], metric: str) -> dict[int, float]:
+    return {row.seed: row.final[metric] for row in rows if pd.notna(row.final.get(metric))}
+
+
+def _standing(rows: list[Row], metric: str, baseline: Mapping[int, float]) -> dict[str, Any]:
+    values, runs = _by_seed(rows, metric), finished(rows)
+    differences = [value - baseline[seed] for seed, value in values.items() if seed in baseline]
+    mean, low, high = statistics.mean_interval(list(values.values()))
+    difference, difference_low, difference_high = statistics.mean_interval(differences)
+    used = {fact: sorted({_method_fact(run, fact) for run in runs}) for fact in METHOD_FACTS}
+    return {
+        "seeds": len(values),
+        "failed": sum(row.status == "failed" for row in rows),
+        "mean": mean,
+        "low": low,
+        "high": high,
+        "pairs": len(differences),
+        "difference": difference,
+        "difference_low": difference_low,
+        "difference_high": difference_high,
+        **{fact: " or ".join(words) for fact, words in used.items()},
+        "steps": max((run.steps for run in runs), default=0),
+    }
+
+
+def _method_fact(run: Run, fact: str) -> str:
+    return str(run.method.get(fact) or "none")
+
+
+def _facts(row: Row) -> dict[str, Any]:
+    run, firsts = row.run, {}
+    for feature in FEATURES:
+        metric = f"{feature}_correlation"
+        reached = run.first_step(metric) if run and metric in row.final else None
+        firsts[f"steps_to_{feature}"] = reached
+    return {
+        "status": row.status,
+        "error": row.failure,
+        **{fact: run and _method_fact(run, fact) for fact in METHOD_FACTS},
+        "backend": run and run.backend,
+        "steps": run and run.steps,
+        **firsts,
+        "run": run and row.key,
+    }
+
+
+def _column(values: list[Any]) -> pd.Series:
+    """Keep numbers and truth values as they are. Parquet needs one type, so the rest is text."""
+    kinds = {type(value) for value in values if value is not None}
+    if kinds == {bool} or kinds == {int}:
+        return pd.Series(values, dtype=pd.array(values).dtype if None in values else None)
+    if kinds and kinds <= {int, float}:
+        return pd.Series(values, dtype=float)
+    return pd.Series([text_of(value) for value in values])

@@ -1,0 +1,76 @@
+"""A sweep in a few plain sentences."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from shortcutlab.reports.pages import counted, number
+from shortcutlab.sweeps.grid import describe
+from shortcutlab.sweeps.results import Row, Sweep
+from shortcutlab.sweeps.tables import METRIC_NAMES
+
+_MOST_NAMED = 5
+
+
+def tally(sweep: Sweep) -> str:
+    counts, total = sweep.counts, len(sweep.rows)
+    others = "".join(f", {counts[key]:,} {key}" for key in ("failed", "pending") if counts[key])
+    return f"{counts['done']:,} of {counted(total, 'run')} done{others}."
+
+
+def failures(sweep: Sweep, *, most: int) -> list[str]:
+    """Return each different error once, with the first run that met it."""
+    by_error: dict[str, list[Row]] = defaultdict(list)
+    for row in sweep.rows:
+        if row.failure:
+            by_error[row.failure].append(row)
+    sentences = []
+    for error, rows in list(by_error.items())[:most]:
+        others = f" and {counted(len(rows) - 1, 'other')}" if len(rows) > 1 else ""
+        sentences.append(f"The run with {describe(rows[0].settings)}{others} failed: {error}")
+    if len(by_error) > most:
+        sentences.append(f"The table has {counted(len(by_error) - most, 'more error')}.")
+    return sentences
+
+
+def verdicts(sweep: Sweep) -> list[str]:
+    """Say who leads, and which differences from the baseline the seeds support."""
+    if not sweep.counts["done"]:
+        return []
+    board, name = sweep.leaderboard(), METRIC_NAMES[sweep.metric].lower()
+    best = board[board["mean"] == board.groupby("difficulty")["mean"].transform("max")]
+    tied = best["difficulty"].duplicated(keep=False)
+    if len(sweep.cells) == 1:
+        line = best.iloc[0]
+        others = f", tied with {counted(len(best) - 1, 'other')}" if tied.any() else ""
+        who = f"highest for {line['entry']}{others}:" if len(board) > 1 else "on average"
+        lead = f"Final {name} is {who} {number(line['mean'])}, over {counted(line.seeds, 'seed')}."
+    else:
+        wins = best["entry"].value_counts()
+        ties = (tied & (best["entry"] == wins.index[0])).sum()
+        lead = (
+            f"Final {name} is highest for {wins.index[0]} in {wins.iloc[0]} of the "
+            f"{len(sweep.cells)} difficulties{f', in {ties} of them tied' if ties else ''}."
+        )
+    return [lead, *_differences(sweep, board)]
+
+
+def _differences(sweep: Sweep, board: pd.DataFrame) -> list[str]:
+    if len(sweep.entries) < 2:
+        return []
+    if board["difference_low"].isna().all():
+        return [
+            f"No entry shares two finished seeds with {sweep.baseline}, so none has an interval."
+        ]
+    sides = {"Above": board["difference_low"] > 0, "Below": board["difference_high"] < 0}
+    sentences = []
+    for side, is_there in sides.items():
+        names = [
+            entry if len(sweep.cells) == 1 else f"{entry} ({count} of {len(sweep.cells)})"
+            for entry, count in board["entry"][is_there].value_counts(sort=False).items()
+        ]
+        more = f"; and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        if names:
+            listed = "; ".join(names[:_MOST_NAMED])
+            sentences.append(f"{side} {sweep.baseline}, by the 95% interval: {listed}{more}.")
+    return sentences or [f"With these seeds, no entry can be told from {sweep.baseline}."]

@@ -1,0 +1,139 @@
+"""The leaderboard for a terminal, a page, Markdown and LaTeX."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from shortcutlab.reports.pages import number
+from shortcutlab.sweeps.results import Sweep
+
+METRIC_NAMES = {
+    "core_correlation": "Core correlation",
+    "spurious_correlation": "Spurious correlation",
+    "decoded_core": "Decoded core",
+    "decoded_spurious": "Decoded spurious",
+    "worst_group_accuracy": "Worst-group accuracy",
+    "mean_group_accuracy": "Mean-group accuracy",
+}
+NOTE = (
+    "Means over seeds, with Student's 95% intervals. Differences are paired by seed, and * marks "
+    "an interval without 0. Group labels are those used for fitting / for selection."
+)
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "−": "$-$",
+    "–": "--",
+    "×": r"$\times$",
+}
+
+
+@dataclass(frozen=True)
+class Board:
+    """A table as text. ``numeric`` tells for each column whether it is aligned to the right."""
+
+    title: str
+    header: list[str]
+    numeric: list[bool]
+    rows: list[list[str]]
+
+
+def boards(sweep: Sweep) -> list[Board]:
+    """Return the leaderboard of each difficulty."""
+    table = sweep.leaderboard()
+    columns = {"Entry": False, "Group labels": False, "Steps": True, "Seeds": True}
+    columns[METRIC_NAMES[sweep.metric]] = True
+    if compared := len(sweep.entries) > 1:
+        columns[f"Minus {sweep.baseline}"] = True
+    found = []
+    for difficulty, lines in table.groupby("difficulty", sort=False):
+        rows = [_cells(line, compared=compared) for line in lines.to_dict("records")]
+        found.append(Board(str(difficulty), list(columns), list(columns.values()), rows))
+    return found
+
+
+def as_text(tables: list[Board]) -> str:
+    blocks = []
+    for board in tables:
+        lines = _padded([board.header, *board.rows], board.numeric)
+        blocks.append("\n".join(filter(None, [board.title, *("  ".join(c) for c in lines)])))
+    return "\n\n".join(blocks)
+
+
+def as_markdown(tables: list[Board]) -> str:
+    blocks = []
+    for board in tables:
+        cells = [[escape_markdown(cell) for cell in row] for row in (board.header, *board.rows)]
+        header, *rows = _padded(cells, board.numeric)
+        rule = [
+            "-" * (len(name) - 1) + (":" if right else "-")
+            for name, right in zip(header, board.numeric, strict=True)
+        ]
+        blocks += [f"**{escape_markdown(board.title)}**"] if board.title else []
+        blocks.append("\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows)))
+    return "\n\n".join([*blocks, escape_markdown(NOTE)]) + "\n"
+
+
+def as_latex(tables: list[Board]) -> str:
+    def line(cells: list[str]) -> str:
+        return " & ".join(map(_latex, cells)) + r" \\"
+
+    first = tables[0]
+    columns = "".join("r" if right else "l" for right in first.numeric)
+    lines = [r"% Needs \usepackage{booktabs}.", f"% {NOTE}", rf"\begin{{tabular}}{{{columns}}}"]
+    lines += [r"\toprule", line(first.header)]
+    for board in tables:
+        lines.append(r"\midrule")
+        if board.title:
+            lines.append(
+                rf"\multicolumn{{{len(columns)}}}{{l}}{{\emph{{{_latex(board.title)}}}}} \\"
+            )
+        lines += map(line, board.rows)
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _cells(line: Mapping[str, Any], *, compared: bool) -> list[str]:
+    seeds = f"{line['seeds']:,}" + (f" ({line['failed']:,} failed)" if line["failed"] else "")
+    labels = f"{line['labels_for_fitting']} / {line['labels_for_selection']}"
+    used = [labels, f"{line['steps']:,}"] if line["seeds"] else ["–", "–"]
+    cells = [line["entry"], *used, seeds, _estimate(line["mean"], line["low"], line["high"])]
+    if compared:
+        low, high = line["difference_low"], line["difference_high"]
+        sign = "+" if round(line["difference"], 3) > 0 else ""
+        mark = "* " if low > 0 or high < 0 else ""
+        cells.append(mark + sign + _estimate(line["difference"], low, high))
+    return cells
+
+
+def _estimate(mean: float, low: float, high: float) -> str:
+    return number(mean, 3) + ("" if math.isnan(low) else f" ± {number((high - low) / 2, 3)}")
+
+
+def _padded(rows: list[list[str]], numeric: list[bool]) -> list[list[str]]:
+    rows = [[" ".join(cell.split()) for cell in row] for row in rows]
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        [
+            cell.rjust(width) if right else cell.ljust(width)
+            for cell, width, right in zip(row, widths, numeric, strict=True)
+        ]
+        for row in rows
+    ]
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", " ".join(text.split()))
+
+
+def _latex(text: str) -> str:
+    escaped = "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
+    return escaped.replace("±", r"$\pm$")

@@ -1,0 +1,287 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from pandas.testing import assert_frame_equal
+
+import shortcutlab as sl
+from shortcutlab.runs import store
+from shortcutlab.runs.loading import read_draft
+from shortcutlab.runs.runner import Runner
+
+SMALL = {"task.core": "parity:3", "task.spurious": "parity:1", "training.steps": 600}
+SMALL |= {"probes.count": 4, "model.width": 20}
+SAMPLE = Path(__file__).parents[1] / "samples/run-v1"
+
+
+def runner(preset="parity", **changes):
+    return Runner(read_draft(preset).changed(SMALL | changes).check())
+
+
+def assert_same(run, expected):
+    assert_frame_equal(run.history, expected.history, check_exact=True)
+    for part in ("weights", "traces"):
+        assert getattr(run, part).keys() == getattr(expected, part).keys()
+        for name, array in getattr(expected, part).items():
+            assert_array_equal(getattr(run, part)[name], array)
+
+
+def test_parity_learns_the_shortcut_first_and_keeps_it():
+    run = sl.run("parity")
+    history = run.history
+    assert ((history.spurious_correlation > 0.95) & (history.core_correlation < 0.2)).any()
+    assert run.first_step("spurious_correlation") < run.first_step("core_correlation")
+    assert run.final["decoded_spurious"] > 0.6
+
+
+def test_a_domino_of_digits_teaches_the_shortcut():
+    pytest.importorskip("torch")
+    settings = {"training.steps": 150, "probes.count": 2, "task.strength": 1.0}
+    final = sl.run("digits-domino", settings=settings).final
+    assert final["spurious_correlation"] > max(final["core_correlation"], 0.5)
+
+
+def test_a_real_domino_hides_a_core_feature_behind_the_shortcut(real_data):
+    pytest.importorskip("torch")
+    settings = {
+        "task.core.data": real_data / "cifar10_train_20k.npz",
+        "task.spurious.data": real_data / "mnist_test.npz",
+        "training.steps": 300,
+        "probes.count": 1,
+    }
+    final = sl.run("domino", settings=settings).final
+    assert final["spurious_correlation"] > 0.6
+    assert final["decoded_core"] > final["core_correlation"] + 0.15
+
+
+def test_probes_do_not_change_training_and_seeds_do(tmp_path):
+    def size(network):
+        return {"size": np.abs(network.head().weight).sum()}
+
+    plain = sl.run("parity", settings=SMALL)
+    probed = sl.run("parity", settings=SMALL | {"probes.count": 17}, probes=[size])
+    assert_array_equal(plain.weights["head.weight"], probed.weights["head.weight"])
+    assert probed.final["size"] == np.abs(plain.weights["head.weight"]).sum()
+    assert sl.run("parity", settings=SMALL, seed=1).final["loss"] != plain.final["loss"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_threshold_that_is_never_reached_is_censored():
+    run = sl.run("parity", settings={"training.steps": 50, "probes.count": 2})
+    assert run.first_step("core_correlation") is None
+    assert run.first_step("core_correlation", -1) == 0
+
+
+@pytest.mark.parametrize("backend", ["compiled", "torch"])
+def test_divergence_is_reported(backend, tmp_path):
+    if backend == "torch":
+        pytest.importorskip("torch")
+    wild = runner(**{"training.learning_rate": 100, "training.backend": backend})
+    run = wild.in_folder(tmp_path / "run")
+    assert (run.status, sl.load_run("run").status) == ("diverged", "diverged")
+    assert 0 < run.steps < 600
+    assert np.isfinite(run.history.to_numpy()).all()
+
+
+def test_a_stored_run_loads_whole_and_is_not_repeated(tmp_path):
+    run = runner().in_folder(tmp_path / "run")
+    assert_same(sl.load_run("run"), run)
+    assert_same(sl.run(run.specification), run)
+    assert_same(runner().in_folder(tmp_path / "run", progress=pytest.fail), run)
+
+
+@pytest.mark.parametrize("changes", [{}, {"task.samples": 999}, {"training.backend": "torch"}])
+def test_ctrl_c_then_the_same_call_ends_as_an_unbroken_run(changes, tmp_path):
+    if "training.backend" in changes:
+        pytest.importorskip("torch")
+
+    def interrupt(step, metrics):
+        if step > 5:
+            signal.raise_signal(signal.SIGINT)
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        runner(**changes).in_folder(tmp_path / "run", progress=interrupt)
+    signal.signal(signal.SIGINT, usual)
+    stopped, seen = sl.load_run("run"), []
+    assert stopped.status == "interrupted"
+    run = runner(**changes).in_folder(tmp_path / "run", progress=lambda step, _: seen.append(step))
+    assert min(seen) > stopped.steps > 5
+    assert_same(run, runner(**changes).in_memory())
+    assert not (tmp_path / "run/checkpoint.npz").exists()
+
+
+def test_a_kill_then_the_same_command_ends_bit_for_bit(cli, tmp_path):
+    command = ["run", "parity", "--out", "run", "--set", "probes.count=3"]
+    command += ["--set", "training.steps=400000"]
+    with subprocess.Popen([sys.executable, "-m", "shortcutlab", *command]) as process:
+        while not (tmp_path / "run/checkpoint.npz").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert sl.load_run("run").status == "running"
+    assert "Resuming from step" in cli(*command).err
+    resumed = sl.load_run("run")
+    assert_same(resumed, sl.run(resumed.specification))
+
+
+def test_nothing_is_overwritten_unasked(tmp_path):
+    first = runner().in_folder(tmp_path / "run")
+    (tmp_path / "run/notes.txt").write_text("mine")
+    with pytest.raises(sl.InputError, match="other settings"):
+        runner(seed=1).in_folder(tmp_path / "run")
+    assert_same(sl.load_run("run"), first)
+    runner(seed=1).in_folder(tmp_path / "run", overwrite=True)
+    assert sl.load_run("run").specification["seed"] == 1
+    assert (tmp_path / "run/notes.txt").read_text() == "mine"
+
+    (tmp_path / "history.csv").write_text("mine")
+    with pytest.raises(sl.InputError, match=r"already holds history\.csv"):
+        runner().in_folder(tmp_path)
+
+
+def fail(*_):
+    raise RuntimeError("mine")
+
+
+def test_a_failure_leaves_the_folder_to_the_mended_command(tmp_path, monkeypatch):
+    monkeypatch.setattr("shortcutlab.methods.loop._SECONDS_BETWEEN_CHECKPOINTS", 1000)
+    with pytest.raises(RuntimeError, match="mine"):
+        runner().in_folder(tmp_path / "run", progress=fail)
+    assert runner(seed=1).in_folder(tmp_path / "run").status == "done"
+
+
+def test_a_failure_keeps_a_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr("shortcutlab.methods.loop._SECONDS_BETWEEN_CHECKPOINTS", 0)
+    with pytest.raises(RuntimeError, match="mine"):
+        runner().in_folder(tmp_path / "run", progress=lambda step, _: step > 5 and fail())
+    assert sl.load_run("run").status == "interrupted"
+    assert_same(runner().in_folder(tmp_path / "run"), runner().in_memory())
+
+
+def test_a_stopped_overwrite_leaves_no_old_report_and_says_how_to_resume(tmp_path):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    folder, said = shutil.copytree(SAMPLE / "done", tmp_path / "run"), []
+    (folder / "report.html").write_text("Of the run before.")
+    with pytest.raises(KeyboardInterrupt):
+        runner().in_folder(folder, overwrite=True, progress=interrupt, notify=said.append)
+    assert "Without --overwrite" in said[-1]
+    assert not (folder / "report.html").exists()
+
+
+def test_two_processes_cannot_share_a_folder(tmp_path):
+    with (
+        store.claim(tmp_path / "run", "another", overwrite=False),
+        pytest.raises(sl.InputError, match="Another process"),
+    ):
+        runner().in_folder(tmp_path / "run")
+
+
+def test_a_run_of_format_version_1_opens_and_reports(tmp_path):
+    shutil.copytree(SAMPLE / "done", "run")
+    run = sl.load_run("run")
+    assert (run.status, run.backend, run.steps) == ("done", "compiled", 600)
+    assert run.history.step.tolist() == [0, 1, 8, 69, 600]
+    assert run.weights["hidden.0.weight"].shape == (4, 10)
+    assert run.traces["fourier"].shape == (5, 2)
+    assert "parity:3" in sl.report("run").read_text(encoding="utf-8")
+
+
+def test_a_checkpoint_of_format_version_1_resumes(tmp_path):
+    shutil.copytree(SAMPLE / "interrupted", "run")
+    seen = []
+    again = Runner(read_draft(sl.load_run("run").specification).check())
+    run = again.in_folder(tmp_path / "run", progress=lambda step, _: seen.append(step))
+    assert seen == [69, 600]
+    expected = sl.load_run(SAMPLE / "done").weights["head.weight"]
+    np.testing.assert_allclose(run.weights["head.weight"], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["run.json", "history.parquet", "traces.npz"])
+def test_a_damaged_file_is_named(name, tmp_path):
+    path = shutil.copytree(SAMPLE / "done", tmp_path / "run") / name
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(sl.InputError, match=name):
+        sl.load_run("run")
+
+
+def test_a_run_from_a_later_release_asks_for_an_upgrade(tmp_path):
+    path = shutil.copytree(SAMPLE / "done", tmp_path / "run") / "run.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+    with pytest.raises(sl.InputError, match="Upgrade"):
+        sl.load_run("run")
+
+
+class Plain(sl.methods.Method):
+    flip: bool = False
+
+    def fit(self, bench):
+        learner = bench.train(bench.new_learner())
+        if self.flip:
+            head = learner.head()
+            learner.set_head(replace(head, weight=-head.weight))
+        return learner
+
+
+@pytest.mark.parametrize("flip", [False, True])
+def test_the_last_step_is_probed_again_only_if_the_method_then_changes_the_network(flip):
+    seen = []
+
+    def corner(network):
+        seen.append(network.head().weight[0, 0])
+        return {"corner": seen[-1]}
+
+    run = sl.run("parity", settings=SMALL, method=Plain(flip=flip), probes=[corner])
+    assert len(seen) == len(run.history) + flip
+    assert run.final["corner"] == run.weights["head.weight"][0, 0]
+
+
+def fingerprint(probe):
+    return Runner(runner().experiment, probes=[probe]).fingerprint
+
+
+def scaled(network, by):
+    return {"scaled": np.sum(by * network.head().bias)}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda by: lambda network: scaled(network, by),
+        lambda by: lambda network, by=by: scaled(network, by),
+        lambda by: partial(scaled, by=np.full(2, by)),
+    ],
+)
+def test_probes_that_hold_other_values_make_another_run(make):
+    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
+
+
+def test_what_a_probe_collects_does_not_make_another_run():
+    seen, calls = [], 0
+
+    def collect(network):
+        nonlocal calls
+        calls += 1
+        seen.append(network)
+
+    before = fingerprint(collect)
+    collect(None)
+    assert fingerprint(collect) == before
+
+
+def test_an_mlp_too_wide_to_probe_in_memory_is_refused_before_training(monkeypatch):
+    monkeypatch.setattr("shortcutlab.probes.suite._machine_memory", lambda: 1e9)
+    wide = {"task.noise": 20, "model.width": 20_000}
+    with pytest.raises(sl.InputError, match=r"20,000 units on 16,192 rows needs over 1\.3 GB"):
+        runner(**wide)
+    runner(**wide, **{"probes.include": []})
