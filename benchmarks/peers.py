@@ -45,14 +45,14 @@ def ours(inputs: int, width: int) -> Trainer:
     from shortcutlab.learners.settings import ModelSettings, TrainingSettings
     from shortcutlab.methods.loop import Loop
     from shortcutlab.probes.base import Recorder
-    from shortcutlab.tasks.batches import plain_feed
+    from shortcutlab.tasks.batches import default_sampler
 
     task = _task(inputs)
     training = TrainingSettings(steps=1, learning_rate=RATE, momentum=MOMENTUM, backend="compiled")
 
     def train(steps: int) -> None:
         learner = make_learner(task, ModelSettings(width=width), training, seed=0)
-        Loop(Recorder([]), []).train(learner, plain_feed(task, seed=0), steps)
+        Loop(Recorder([]), []).train(learner, default_sampler(task, seed=0), steps)
 
     return train
 

@@ -12,7 +12,7 @@ import numpy as np
 
 import shortcutlab as sl
 from shortcutlab.ordering.datasets import profile_of
-from shortcutlab.runs.loading import read_draft
+from shortcutlab.runs.loading import read_config
 
 SEEDS = range(3)
 IMAGE_PRESETS = ("domino", "domino-79", "domino-fashion", "hard-domino", "coloured-mnist")
@@ -54,12 +54,12 @@ def minority_probe(task):
 
 def measure(name, paths):
     preset, changes = TASKS[name]
-    draft = read_draft(preset).changed({**changes, "probes.count": 14, "probes.include": []})
+    config = read_config(preset).changed({**changes, "probes.count": 14, "probes.include": []})
     for side in ("core", "spurious"):
-        source = draft.table["task"].get(side)
+        source = config.table["task"].get(side)
         if isinstance(source, dict) and source["data"] in paths:
-            draft = draft.changed({f"task.{side}.data": paths[source["data"]]})
-    experiment = draft.check()
+            config = config.changed({f"task.{side}.data": paths[source["data"]]})
+    experiment = config.check()
     task = experiment.task.build(experiment.seed)
     profile, probes = profile_of(task, experiment.seed), [minority_probe(task)]
     runs = [sl.run(experiment.as_table(), task=task, seed=seed, probes=probes) for seed in SEEDS]

@@ -16,6 +16,7 @@ _MOVED = {
     "experiments.sweeps": "sweeps",
     "experiments.sweeps.results": "sweeps.results",
     "linear": "stats.linear",
+    "methods.coach": "methods",
     "methods.workbench": "methods",
     "tasks.feeds": "tasks.batches",
     "tasks.labelled": "tasks.arrays",
@@ -24,6 +25,7 @@ _MOVED = {
     "tasks.listed.stores": "tasks.table.stores",
     "tasks.listed.task": "tasks",
 }
+_RENAMED = {"Feed": "BatchSampler"}
 
 
 class _Importer:
@@ -41,7 +43,11 @@ class _Importer:
     def exec_module(self, module: ModuleType) -> None:
         rest = module.__name__.partition(".")[2]
         present = importlib.import_module(f"shortcutlab.{_MOVED[rest]}")
-        vars(module)["__getattr__"] = lambda name: getattr(present, name)
+
+        def attribute(name: str) -> object:
+            return getattr(present, _RENAMED.get(name, name))
+
+        vars(module)["__getattr__"] = attribute
 
 
 def install() -> None:

@@ -18,7 +18,7 @@ COLUMNS = ("--label", "bird", "--attribute", "place")
 def table(monkeypatch):
     # Drawing is slow, and has its own tests.
     for kind in ("audit", "repair"):
-        monkeypatch.setattr(f"shortcutlab.reports.{kind}.save_figure", lambda *_: "")
+        monkeypatch.setattr(f"shortcutlab.auditing.{kind}_report.save_figure", lambda *_: "")
     y, attribute, x = embedded(rows=900).values()
     birds = np.array(["landbird", "waterbird"])
     frame = pd.DataFrame({"bird": birds[y], "place": np.array(["land", "water"])[attribute]})

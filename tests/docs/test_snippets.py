@@ -13,7 +13,7 @@ from typer.main import get_command
 from shortcutlab.cli import app
 from shortcutlab.ordering.settings import OrdersSettings
 from shortcutlab.runs.api import check_run
-from shortcutlab.runs.loading import parse_overrides, read_draft
+from shortcutlab.runs.loading import parse_overrides, read_config
 from shortcutlab.sweeps.api import read_grid
 
 pytestmark = [
@@ -83,12 +83,12 @@ def check_command(name, *words):
 
 
 def check_experiment(source, changes, *, command=None):
-    table = read_draft(source).changed(changes).table
+    table = read_config(source).changed(changes).table
     if command == "sweep" or "sweep" in table:
         read_grid(source, changes)
     elif command == "orders" or "orders" in table:
         OrdersSettings.parse(table.get("orders", {}))
-        read_draft(source).changed(changes).check()
+        read_config(source).changed(changes).check()
     else:
         check_run(source, changes)
 

@@ -18,18 +18,18 @@ _Y, _ATTRIBUTE, _SPLIT = _ROW % 2, _ROW // 2 % 2, _ROW // 4 % 3
 
 def shorten(monkeypatch, *, seeds, **more):
     """Make the quick form of every study take a moment."""
-    drafted = studies._Training._draft
+    full_config = studies._Training._config
 
-    def draft(study, conditions, own):
+    def config(study, conditions, own):
         steps = 20 if study.extra else 200
         brief = {"training.steps": steps, "probes.count": 2, "probes.first": None, **more}
         if isinstance(study, studies.OrdersStudy):
             brief |= {"orders.wgan_steps": 1, "orders.rows": 50, "task.samples": None}
         if study.extra == "pretrained":
             brief |= {"training.steps": 1, "training.batch_size": 4}
-        return drafted(study, conditions, {**own, **brief})
+        return full_config(study, conditions, {**own, **brief})
 
-    monkeypatch.setattr(studies._Training, "_draft", draft)
+    monkeypatch.setattr(studies._Training, "_config", config)
     monkeypatch.setattr(studies, "QUICK_SEEDS", seeds)
     monkeypatch.setattr(calculations, "_GAP_BATCHES", 1)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from shortcutlab.findings.curves import Arm
+from shortcutlab.findings.curves import VariantCurves
 from shortcutlab.findings.rules import Check, Estimate, mean, overall, time_ratio
 
 NEVER = math.nan
@@ -79,7 +79,9 @@ def test_equal_times_that_are_often_censored_are_rarely_called_different():
 
 def test_an_arm_is_read_seed_by_seed():
     rows = {"seed": [0] * 3 + [1] * 3, "step": [0, 10, 20] * 2}
-    arm = Arm(pd.DataFrame({**rows, "a": [0, 4, 2, 0, 1, 2], "b": [5, NEVER, 7, 8, 9, 10]}))
+    arm = VariantCurves(
+        pd.DataFrame({**rows, "a": [0, 4, 2, 0, 1, 2], "b": [5, NEVER, 7, 8, 9, 10]})
+    )
     assert arm.peak_step("a").tolist() == [10, 20]
     np.testing.assert_array_equal(arm.first_step("a", 3), [10, NEVER])
     np.testing.assert_array_equal(arm.at("a", pd.Series([15, 5])), [4, 0])

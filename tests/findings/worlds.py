@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from shortcutlab import theory
-from shortcutlab.findings.curves import Arm
+from shortcutlab.findings.curves import VariantCurves
 
 STEPS = [0, 100, 1000, 10_000, 20_000, 40_000, 100_000]
 SEEDS = 6
@@ -23,7 +23,7 @@ def arm(**metrics):
         values = np.atleast_1d(values)
         curve = np.pad(values, (0, len(STEPS) - len(values)), mode="edge")
         rows[_SHORT.get(name, name)] = np.outer(rng.normal(1, 0.002, SEEDS), curve).ravel()
-    return Arm(rows.reset_index(drop=True))
+    return VariantCurves(rows.reset_index(drop=True))
 
 
 def alike(names, **metrics):

@@ -9,7 +9,7 @@ from shortcutlab._core import plugins
 from shortcutlab.learners.choose import make_learner
 from shortcutlab.learners.settings import ModelSettings, TrainingSettings
 from shortcutlab.tasks import BooleanTask
-from shortcutlab.tasks.batches import plain_feed
+from shortcutlab.tasks.batches import default_sampler
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
@@ -80,7 +80,7 @@ def test_both_learners_agree_for_one_seed():
 @pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw"])
 def test_a_restored_learner_goes_on_exactly(optimizer):
     training = TrainingSettings(steps=1, optimizer=optimizer, weight_decay=0.01)
-    module, feed = noisy_net(), plain_feed(TASK, seed=0)
+    module, feed = noisy_net(), default_sampler(TASK, seed=0)
     first, second = (
         make_learner(TASK, ModelSettings(kind="object"), training, seed=0, module=module)
         for _ in range(2)

@@ -15,16 +15,16 @@ def method_that(prepare, labels="none"):
         def labels_for_fitting(self):
             return labels
 
-        def fit(self, bench):
-            prepare(bench)
-            return bench.train(bench.new_learner())
+        def fit(self, context):
+            prepare(context)
+            return context.train(context.new_learner())
 
     return Own()
 
 
 def test_any_note_reaches_the_folder_and_the_report(tmp_path):
     notes = {"rows": np.int64(7), "shares": np.ones(2, np.float32), "seen": {3}}
-    method = method_that(lambda bench: bench.notes.update(notes))
+    method = method_that(lambda context: context.notes.update(notes))
     run = sl.run("parity", method=method, settings=TINY, out="run")
     assert run.method["notes"] == {"rows": 7, "shares": [1, 1], "seen": "{3}"}
     assert sl.load_run("run").method == run.method
@@ -34,10 +34,16 @@ def test_any_note_reaches_the_folder_and_the_report(tmp_path):
 @pytest.mark.parametrize(
     ("method", "cause"),
     [
-        (method_that(lambda bench: bench.record_minority(np.arange(50))), "a bool for each of 50"),
-        (method_that(lambda bench: bench.record_minority([True])), "a bool for each of 50"),
-        (method_that(lambda bench: bench.train(bench.new_learner(), steps=2.5)), "whole number"),
-        (method_that(lambda bench: None, labels="train"), "Did you mean 'training'"),
+        (
+            method_that(lambda context: context.record_minority(np.arange(50))),
+            "a bool for each of 50",
+        ),
+        (method_that(lambda context: context.record_minority([True])), "a bool for each of 50"),
+        (
+            method_that(lambda context: context.train(context.new_learner(), steps=2.5)),
+            "whole number",
+        ),
+        (method_that(lambda context: None, labels="train"), "Did you mean 'training'"),
     ],
 )
 def test_a_slip_is_named(method, cause):

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import shortcutlab as sl
 from shortcutlab.methods.registry import METHODS
-from shortcutlab.runs.loading import read_draft
+from shortcutlab.runs.loading import read_config
 from shortcutlab.runs.runner import Runner
 from shortcutlab.tasks import BooleanTask, Examples
 
@@ -48,7 +48,7 @@ class Scrambled(BooleanTask):
 
 def runner(name, task, **changes):
     settings = {"method.name": name, "task.kind": "object", "training.optimizer": "sgd"}
-    return Runner(read_draft({}).changed(SMALL | settings | changes).check(), task=task)
+    return Runner(read_config({}).changed(SMALL | settings | changes).check(), task=task)
 
 
 def assert_same_weights(run, expected):

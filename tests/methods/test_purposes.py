@@ -130,10 +130,10 @@ def test_group_dro_follows_its_formula():
 
 def test_selection_returns_the_best_checkpoint_and_not_the_last():
     class Sabotaged(Method):
-        def fit(self, bench):
-            learner = bench.train(bench.new_learner(), steps=200)
-            flipped = type(bench.training)(bench.training.x, 1 - bench.training.y)
-            return bench.train(learner, bench.feed(flipped), select=True)
+        def fit(self, context):
+            learner = context.train(context.new_learner(), steps=200)
+            flipped = type(context.training)(context.training.x, 1 - context.training.y)
+            return context.train(learner, context.feed(flipped), select=True)
 
     settings = HELD | {"training.steps": 240}
     last, best = (
@@ -148,21 +148,21 @@ def test_selection_returns_the_best_checkpoint_and_not_the_last():
 @pytest.mark.parametrize(
     ("cheat", "cause"),
     [
-        (lambda bench: bench.training.attribute, "did not declare"),
-        (lambda bench: bench.validation.groups, "did not declare"),
-        (lambda bench: bench.balanced_validation, "labels_for_fitting"),
+        (lambda context: context.training.attribute, "did not declare"),
+        (lambda context: context.validation.groups, "did not declare"),
+        (lambda context: context.balanced_validation, "labels_for_fitting"),
         (
-            lambda bench: bench.train(bench.new_learner(), steps=201),
+            lambda context: context.train(context.new_learner(), steps=201),
             "more than its 200-step budget",
         ),
-        (lambda bench: bench.feed(weights=np.ones(3)), "weights must be"),
-        (lambda bench: None, "must return a learner"),
+        (lambda context: context.feed(weights=np.ones(3)), "weights must be"),
+        (lambda context: None, "must return a learner"),
     ],
 )
 def test_a_users_method_is_held_to_the_rules(cheat, cause):
     class Cheat(Method):
-        def fit(self, bench):
-            return cheat(bench)
+        def fit(self, context):
+            return cheat(context)
 
     with pytest.raises(sl.InputError, match=cause):
         sl.run("parity", method=Cheat(), settings=QUIET | HELD)
@@ -172,11 +172,11 @@ def test_both_learners_take_the_same_step_on_a_target_with_pruned_inputs():
     pytest.importorskip("torch")
 
     class Odd(Method):
-        def fit(self, bench):
-            learner, rng = bench.new_learner(), np.random.default_rng(0)
+        def fit(self, context):
+            learner, rng = context.new_learner(), np.random.default_rng(0)
             learner.keep_inputs(np.arange(12) % 3 > 0)
             for rows in rng.integers(1000, size=(20, 70)):
-                data, offset = bench.training.take(rows), rng.normal(size=(70, 2))
+                data, offset = context.training.take(rows), rng.normal(size=(70, 2))
                 learner.step(
                     data.x, lambda z, y=data.y, o=offset: Target(y, np.abs(z[:, 1] - z[:, 0]), o)
                 )

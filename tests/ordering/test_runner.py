@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 import shortcutlab as sl
 from shortcutlab._core.folders import held
 from shortcutlab.ordering.api import plan
-from shortcutlab.ordering.datasets import Material
+from shortcutlab.ordering.datasets import CloneDatasets
 from shortcutlab.ordering.results import departure
 from shortcutlab.ordering.summary import summarise
 
@@ -77,9 +77,9 @@ def test_no_clone_sees_the_held_out_rows():
     settings = brief(test_on=["gaussian", "maximum-entropy"]).settings
     made = []
     for shift in (0, 9):
-        task = sl.tasks.LabelledTask((x, y), test=(x + shift, y))
-        material = Material(task, settings, {}, seed=0, cache=Path(str(shift)), notify=print)
-        made.append([material.task("gaussian", 0, "").train.x, *(p.x for p in material.probes)])
+        task = sl.tasks.ArrayTask((x, y), test=(x + shift, y))
+        datasets = CloneDatasets(task, settings, {}, seed=0, cache=Path(str(shift)), notify=print)
+        made.append([datasets.task("gaussian", 0, "").train.x, *(p.x for p in datasets.probes)])
     for first, second in zip(*made, strict=True):
         assert_array_equal(first, second)
 

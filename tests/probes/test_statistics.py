@@ -63,7 +63,7 @@ def test_grafts_of_every_kind_share_their_rows_and_never_keep_the_class():
 
 
 def test_a_transport_of_many_wide_rows_is_fitted_on_as_many_as_its_limit_allows(monkeypatch):
-    monkeypatch.setattr(inputs, "MOST_ENTRIES", 20**2)
+    monkeypatch.setattr(inputs, "MAX_ENTRIES", 20**2)
     monkeypatch.setattr(statistics, "_WIDEST_MAP", 20)
     y = np.arange(100) % 2
     x = np.random.default_rng(0).random((100, 30)) + 5 * y[:, None]
@@ -89,7 +89,7 @@ def test_they_run_in_a_tracker():
 
 
 def test_a_run_does_not_take_one_probes_results_for_anothers():
-    task, brief = sl.tasks.LabelledTask((X, Y)), {"training.steps": 2}
+    task, brief = sl.tasks.ArrayTask((X, Y)), {"training.steps": 2}
     sl.run(task=task, settings=brief, probes=[make("gaussian")], out="run")
     with pytest.raises(sl.InputError, match="other settings"):
         sl.run(task=task, settings=brief, probes=[make("gaussian", seed=1)], out="run")

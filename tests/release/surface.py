@@ -149,8 +149,8 @@ def unstarted_sweep(preset, settings):
 
 def settings_of(preset, changes):
     """Return every setting by its dotted key. A path is given from the working folder."""
-    from shortcutlab.runs.loading import read_draft
+    from shortcutlab.runs.loading import read_config
 
-    table = read_draft(preset).changed(changes).check().as_table()
+    table = read_config(preset).changed(changes).check().as_table()
     text = json.dumps(table).replace(json.dumps(str(Path.cwd()))[1:-1], ".")
     return pd.json_normalize(json.loads(text)).to_dict("records")[0]

@@ -1,20 +1,20 @@
 import pytest
 
 from shortcutlab import InputError
-from shortcutlab.runs.loading import parse_overrides, read_draft
+from shortcutlab.runs.loading import parse_overrides, read_config
 from shortcutlab.runs.presets import preset_description, preset_names
 
 TEXT = 'name = "café"\nseed = 3\n\n[task]\nkind = "boolean"\ncore = "majority:5"\n'
 
 
 def load(source, *assignments):
-    return read_draft(source).changed(parse_overrides(assignments)).check()
+    return read_config(source).changed(parse_overrides(assignments)).check()
 
 
 @pytest.mark.parametrize("name", preset_names())
 def test_every_preset_is_described(name):
     assert preset_description(name).endswith(".")
-    assert read_draft(name).table["task"]
+    assert read_config(name).table["task"]
 
 
 @pytest.mark.parametrize("name", ["parity", "hard-staircase", "hard-domino", "coloured-mnist"])

@@ -15,7 +15,7 @@ from pandas.testing import assert_frame_equal
 
 import shortcutlab as sl
 from shortcutlab.runs import store
-from shortcutlab.runs.loading import read_draft
+from shortcutlab.runs.loading import read_config
 from shortcutlab.runs.runner import Runner
 
 SMALL = {"task.core": "parity:3", "task.spurious": "parity:1", "training.steps": 600}
@@ -24,7 +24,7 @@ SAMPLE = Path(__file__).parents[1] / "samples/run-v1"
 
 
 def runner(preset="parity", **changes):
-    return Runner(read_draft(preset).changed(SMALL | changes).check())
+    return Runner(read_config(preset).changed(SMALL | changes).check())
 
 
 def assert_same(run, expected):
@@ -200,7 +200,7 @@ def test_a_run_of_format_version_1_opens_and_reports(tmp_path):
 def test_a_checkpoint_of_format_version_1_resumes(tmp_path):
     shutil.copytree(SAMPLE / "interrupted", "run")
     seen = []
-    again = Runner(read_draft(sl.load_run("run").specification).check())
+    again = Runner(read_config(sl.load_run("run").specification).check())
     run = again.in_folder(tmp_path / "run", progress=lambda step, _: seen.append(step))
     assert seen == [69, 600]
     expected = sl.load_run(SAMPLE / "done").weights["head.weight"]
@@ -225,8 +225,8 @@ def test_a_run_from_a_later_release_asks_for_an_upgrade(tmp_path):
 class Plain(sl.methods.Method):
     flip: bool = False
 
-    def fit(self, bench):
-        learner = bench.train(bench.new_learner())
+    def fit(self, context):
+        learner = context.train(context.new_learner())
         if self.flip:
             head = learner.head()
             learner.set_head(replace(head, weight=-head.weight))

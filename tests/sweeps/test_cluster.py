@@ -16,7 +16,7 @@ from tiny_sweeps import TINY, Here, Watched, sweep, wait_until
 import shortcutlab as sl
 from shortcutlab.sweeps import workers
 from shortcutlab.sweeps.dispatch import Dispatcher, Job
-from shortcutlab.sweeps.files import Library
+from shortcutlab.sweeps.files import FileHashes
 
 pytest.importorskip("distributed")
 
@@ -78,7 +78,7 @@ def test_a_run_blamed_for_anothers_crash_is_tried_alone():
                 future.set_exception(LookupError())
             return future
 
-    dispatcher = Dispatcher(workers.Workers(Blamed().submit, shared=(LookupError,)), Library())
+    dispatcher = Dispatcher(workers.Workers(Blamed().submit, shared=(LookupError,)), FileHashes())
     table = {**TINY, "method": {"name": "erm"}}
     results = list(dispatcher.results([Job("a", table), Job("b", table)], lambda _: True))
     assert [(job.key, run.status) for job, run in results] == [("b", "done"), ("a", "done")]

@@ -161,7 +161,7 @@ def test_the_images_that_a_table_lists_travel_and_count():
 
 
 def test_data_past_the_limit_is_read_where_it_lies(monkeypatch):
-    monkeypatch.setattr(dispatch, "MOST_SENT_BYTES", 100)
+    monkeypatch.setattr(dispatch, "MAX_SENT_BYTES", 100)
     save_images("a.npz")
     with pytest.warns(UserWarning, match="same paths"):
         assert sweep(domino("a.npz"), seeds=1).counts == {"done": 1}

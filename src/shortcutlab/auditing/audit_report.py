@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from shortcutlab._core.storage import read_document
 from shortcutlab.auditing.figures import (
-    MOST_DRAWN,
-    MOST_LISTED,
+    MAX_DRAWN,
+    MAX_LISTED,
     Dot,
     dot_figure,
     least_accurate,
@@ -17,7 +17,7 @@ from shortcutlab.auditing.summary import ACCURACIES, AUDIT_VERSION, group_name
 from shortcutlab.reports.pages import save_figure, write_page
 from shortcutlab.reports.style import CORE, SPURIOUS, style
 
-_MOST_ATTRIBUTES_DRAWN = 6
+_MAX_ATTRIBUTES_DRAWN = 6
 _FIELDS = (
     *("verdict", "summary", "warnings", "rows", *ACCURACIES, "intervals"),
     *("worst_group", "groups", "empty_groups", "attributes", "suspects"),
@@ -41,14 +41,14 @@ def write_report(directory: Path) -> Path:
         audit=audit,
         figures=figures,
         accuracies=ACCURACIES,
-        listed=[audit["groups"][at] for at in least_accurate(audit["groups"], MOST_LISTED)],
-        most_drawn=MOST_DRAWN,
+        listed=[audit["groups"][at] for at in least_accurate(audit["groups"], MAX_LISTED)],
+        most_drawn=MAX_DRAWN,
         group_name=group_name,
     )
 
 
 def _groups(audit: dict[str, Any]) -> Figure:
-    groups = [audit["groups"][at] for at in least_accurate(audit["groups"], MOST_DRAWN)]
+    groups = [audit["groups"][at] for at in least_accurate(audit["groups"], MAX_DRAWN)]
     dots = [
         Dot(row, g["accuracy"], g["interval"], SPURIOUS if g == audit["worst_group"] else CORE)
         for row, g in enumerate(groups)
@@ -59,7 +59,7 @@ def _groups(audit: dict[str, Any]) -> Figure:
 def _correlations(audit: dict[str, Any]) -> Figure:
     names: list[str] = []
     dots = []
-    for finding in audit["attributes"][:_MOST_ATTRIBUTES_DRAWN]:
+    for finding in audit["attributes"][:_MAX_ATTRIBUTES_DRAWN]:
         name, limits = finding["name"], finding["intervals"]
         core = "Core" if len(audit["attributes"]) == 1 else f"Core, balanced by {name}"
         for feature, title, colour in (

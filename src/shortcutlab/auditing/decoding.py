@@ -19,8 +19,8 @@ from shortcutlab.stats.metrics import Codes, Floats, first_of_each
 
 _FOLDS = 5
 _GRID = (1.0, 0.3, 0.1, 0.03, 0.01)
-_MOST_FITTED = 4_000  # Rows that one decoder is fitted to.
-_MOST_A_GROUP = 2_500  # Rows of a group that are scored; its accuracy is then known to ±0.02.
+_MAX_FITTED = 4_000  # Rows that one decoder is fitted to.
+_MAX_A_GROUP = 2_500  # Rows of a group that are scored; its accuracy is then known to ±0.02.
 _UNIT_SHARE = 0.05  # A unit that serves a decoder has at least this share of its largest weight.
 _UNIT_ALPHA = 0.01
 
@@ -50,7 +50,7 @@ def cross_decode(rows: Rows, attribute: Attribute, order: Codes, seed: int) -> D
     """
     assert rows.embeddings is not None
     rng = stream(seed, "decoding")
-    used = order[first_of_each(rows.cells(attribute)[order], _MOST_A_GROUP, rng)]
+    used = order[first_of_each(rows.cells(attribute)[order], _MAX_A_GROUP, rng)]
     x = rows.embeddings[used]
     scale = Scale.of(x)
     _, cells, counts = np.unique(
@@ -115,7 +115,7 @@ def _cross_fit(
 
 
 def _decoder(x: Floats, y: Codes, cells: Codes, classes: int, rng: np.random.Generator) -> Head:
-    return dfr(x, y, cells, classes=classes, rng=rng, grid=_GRID, refits=2, most_rows=_MOST_FITTED)
+    return dfr(x, y, cells, classes=classes, rng=rng, grid=_GRID, refits=2, most_rows=_MAX_FITTED)
 
 
 def _serving(strengths: Floats, x: Floats, targets: tuple[Codes, Codes], cells: Codes) -> Array:

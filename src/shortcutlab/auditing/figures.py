@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from shortcutlab.reports.style import new_figure
 
-MOST_DRAWN = 24
-MOST_LISTED = 200
+MAX_DRAWN = 24
+MAX_LISTED = 200
 
 
 class Dot(NamedTuple):

@@ -13,9 +13,9 @@ from shortcutlab._core.randomness import stream
 from shortcutlab.readers.containers import Encoded, as_matrix, encode, match_levels, to_array
 from shortcutlab.stats.metrics import Codes, Floats, cross_entropy
 
-MOST_LEVELS = 2_000
-MOST_GROUPS = 200_000
-_MOST_FRACTIONS = 20  # More distinct non-whole numbers than this are a measurement, not labels.
+MAX_LEVELS = 2_000
+MAX_GROUPS = 200_000
+_MAX_FRACTIONS = 20  # More distinct non-whole numbers than this are a measurement, not labels.
 # Only among more classes, and with fewer rows, is it no surprise that a label is never predicted.
 _FEW_CLASSES = _FEW_ROWS = 10
 
@@ -149,8 +149,8 @@ def plain(level: Any) -> Any:
 def _categories(values: Any, name: str) -> Encoded:
     encoded = encode(values, name=name)
     found = len(encoded.levels)
-    if found > MOST_LEVELS or _fractions(encoded.levels) > _MOST_FRACTIONS:
-        limit = f" The limit is {MOST_LEVELS:,} values." if found > MOST_LEVELS else ""
+    if found > MAX_LEVELS or _fractions(encoded.levels) > _MAX_FRACTIONS:
+        limit = f" The limit is {MAX_LEVELS:,} values." if found > MAX_LEVELS else ""
         raise InputError(
             f"{name} has {found:,} different values, so it looks like a measurement or an id. "
             f"Sort it into a few bins first.{limit}"
@@ -177,10 +177,10 @@ def _read_attributes(attribute: Any) -> list[Attribute]:
 
 def _check_groups(attribute: Attribute, classes: NDArray[Any]) -> None:
     groups = len(classes) * len(attribute.levels)
-    if groups > MOST_GROUPS:
+    if groups > MAX_GROUPS:
         raise InputError(
             f"The labels and {attribute.name} make {groups:,} groups, past the limit of "
-            f"{MOST_GROUPS:,}. Merge some values."
+            f"{MAX_GROUPS:,}. Merge some values."
         )
 
 

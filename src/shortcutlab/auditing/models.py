@@ -89,7 +89,7 @@ def outputs(network: "TorchNetwork", inputs: Iterable[Any]) -> tuple[Floats, Flo
     from shortcutlab.auditing.batches import moved
 
     like = next(network.module.parameters(), None)
-    with network.looking():
+    with network.eval_mode():
         parts = [network.read_checked(moved(_argument(network, x), like)) for x in inputs]
     if not parts:
         raise InputError("data has no rows.")

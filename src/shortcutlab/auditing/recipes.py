@@ -13,7 +13,7 @@ from shortcutlab.stats.metrics import Codes, Floats
 
 FITS_GROUPS = ("dfr", "group-balanced")
 FINETUNES = ("afr", "self")
-_MOST_STAND_IN_ROWS = 4_000
+_MAX_STAND_IN_ROWS = 4_000
 _STAND_IN_LOSS_WEIGHTS = (1000, 200, 40)  # C × rows, so that three values span any size of table.
 
 
@@ -61,7 +61,7 @@ def fit_head(
 
 def stand_in(x: Floats, y: Codes, rows: Codes, classes: int, rng: np.random.Generator) -> Head:
     """Return an ordinary head: DFR's fit, but to ``rows`` as they come, for plain accuracy."""
-    rows = rng.permutation(rows)[:_MOST_STAND_IN_ROWS]
+    rows = rng.permutation(rows)[:_MAX_STAND_IN_ROWS]
     grid = [total / len(rows) for total in _STAND_IN_LOSS_WEIGHTS]
     together = np.zeros(len(rows), np.intp)
     return heads.dfr(x[rows], y[rows], together, classes=classes, rng=rng, grid=grid)

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from shortcutlab._core.storage import read_document
 from shortcutlab.auditing.figures import (
-    MOST_DRAWN,
-    MOST_LISTED,
+    MAX_DRAWN,
+    MAX_LISTED,
     Dot,
     dot_figure,
     least_accurate,
@@ -38,7 +38,7 @@ def write_report(directory: Path) -> Path:
         return [(before[at], after[at]) for at in shown]
 
     with style():
-        figure = save_figure(_groups(pairs(MOST_DRAWN)), directory, "repair")
+        figure = save_figure(_groups(pairs(MAX_DRAWN)), directory, "repair")
     return write_page(
         directory,
         "auditing/templates/repair.html",
@@ -46,8 +46,8 @@ def write_report(directory: Path) -> Path:
         figure_uri=figure,
         accuracies=ACCURACIES,
         method=METHODS[repair["method"]],
-        listed=pairs(MOST_LISTED),
-        most_drawn=MOST_DRAWN,
+        listed=pairs(MAX_LISTED),
+        most_drawn=MAX_DRAWN,
         group_name=group_name,
     )
 

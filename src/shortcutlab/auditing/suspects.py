@@ -9,8 +9,8 @@ from shortcutlab.methods.heads import balanced_retrain, stratified_folds
 from shortcutlab.methods.heads.parts import logits
 from shortcutlab.stats.metrics import Floats, cross_entropy, first_of_each
 
-MOST_SUSPECTS = 10_000
-_FOLDS, _MOST_FITTED = 3, 5_000
+MAX_SUSPECTS = 10_000
+_FOLDS, _MAX_FITTED = 3, 5_000
 _STRONG_PENALTY = 0.01  # A weak reader takes the easiest feature, which is the point here.
 
 
@@ -31,7 +31,7 @@ def rank_suspects(rows: Rows, seed: int) -> tuple[pd.DataFrame, str]:
     else:
         losses, basis = np.full(len(wrong), np.nan), "the model's errors, in their own order"
         order = np.flatnonzero(wrong)
-    order = order[:MOST_SUSPECTS]
+    order = order[:MAX_SUSPECTS]
     table = pd.DataFrame(
         {"row": order, "label": rows.classes[rows.y[order]], "loss": losses[order]}
     )
@@ -47,7 +47,7 @@ def _reader_losses(rows: Rows, seed: int) -> Floats:
     losses = np.empty(len(order))
     for fold in np.unique(folds):
         held, rest = order[folds == fold], order[folds != fold]
-        rest = rest[first_of_each(rows.y[rest], max(_MOST_FITTED // classes, 10), rng)]
+        rest = rest[first_of_each(rows.y[rest], max(_MAX_FITTED // classes, 10), rng)]
         x, y = rows.embeddings[rest], rows.y[rest]
         head = balanced_retrain(x, y, y, classes=classes, rng=rng, grid=[_STRONG_PENALTY])
         losses[held] = cross_entropy(logits(head, rows.embeddings[held]), rows.y[held])

@@ -51,13 +51,15 @@ def reproduce(
     from shortcutlab.findings import summary as words
     from shortcutlab.findings.api import reproduce_in_folder, time_estimate
     from shortcutlab.findings.claims import select
-    from shortcutlab.findings.options import Conditions
+    from shortcutlab.findings.options import ReproduceOptions
     from shortcutlab.findings.reproducer import Reproducer
     from shortcutlab.reports.pages import REPORT
-    from shortcutlab.sweeps.workers import Place
+    from shortcutlab.sweeps.workers import ExecutorConfig
 
-    place, claims = Place(jobs, scheduler), select(names or [])
-    conditions = Conditions(quick=quick, data=_paths(data or []), download=download, device=device)
+    place, claims = ExecutorConfig(jobs, scheduler), select(names or [])
+    conditions = ReproduceOptions(
+        quick=quick, data=_paths(data or []), download=download, device=device
+    )
     reproducer = Reproducer(claims, conditions)
     directory = (out or Path("runs", "findings-quick" if quick else "findings")).expanduser()
     if plan:

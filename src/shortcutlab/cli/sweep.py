@@ -47,9 +47,9 @@ def sweep(
     from shortcutlab.sweeps.api import carry_out, read_grid
     from shortcutlab.sweeps.store import TABLE_CSV
     from shortcutlab.sweeps.sweeper import Sweeper
-    from shortcutlab.sweeps.workers import Place
+    from shortcutlab.sweeps.workers import ExecutorConfig
 
-    place = Place(jobs, scheduler)
+    place = ExecutorConfig(jobs, scheduler)
     grid = read_grid(experiment, parse_overrides(overrides or []), seeds=_seeds(seeds))
     sweeper = Sweeper(grid, metric=metric, baseline=baseline)
     directory = Path(out or default_directory(sweeper.sweep.name, "sweep")).expanduser()
@@ -81,7 +81,7 @@ def sweep(
 
 
 def _seeds(text: str | None) -> int | range | None:
-    from shortcutlab.sweeps.grid import MOST_RUNS
+    from shortcutlab.sweeps.grid import MAX_RUNS
 
     if text is None:
         return None
@@ -93,7 +93,7 @@ def _seeds(text: str | None) -> int | range | None:
         )
     if match[2] is None:
         return int(match[1])
-    check_count("The number of seeds", int(match[2]) + 1 - int(match[1]), most=MOST_RUNS)
+    check_count("The number of seeds", int(match[2]) + 1 - int(match[1]), most=MAX_RUNS)
     return range(int(match[1]), int(match[2]) + 1)
 
 

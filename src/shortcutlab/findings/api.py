@@ -14,7 +14,7 @@ from shortcutlab._core.progress import is_watched, notifier
 from shortcutlab._core.storage import check_overwrite, check_writable
 from shortcutlab.findings import summary as words
 from shortcutlab.findings.claims import CLAIMS, select
-from shortcutlab.findings.options import Conditions
+from shortcutlab.findings.options import ReproduceOptions
 from shortcutlab.findings.report import FILES, write_findings_report
 from shortcutlab.findings.reproducer import STUDIES, Reproducer
 from shortcutlab.findings.results import (
@@ -26,7 +26,7 @@ from shortcutlab.findings.results import (
 )
 from shortcutlab.formats import marked_by
 from shortcutlab.reports.pages import remove_figure
-from shortcutlab.sweeps.workers import Place
+from shortcutlab.sweeps.workers import ExecutorConfig
 
 
 def reproduce(
@@ -67,9 +67,9 @@ def reproduce(
     check_overwrite(out, overwrite)
     if not isinstance(findings, Iterable):
         raise InputError(f"findings must be a name or a list of names, not {findings!r}.")
-    place = Place(jobs, scheduler, executor)
+    place = ExecutorConfig(jobs, scheduler, executor)
     claims = select([findings] if isinstance(findings, str) else findings)
-    conditions = Conditions(quick=quick, data=data or {}, download=download, device=device)
+    conditions = ReproduceOptions(quick=quick, data=data or {}, download=download, device=device)
     reproducer = Reproducer(claims, conditions)
     shown = is_watched() if progress is None else progress
     if out is not None:
@@ -81,7 +81,7 @@ def reproduce(
 
 
 def reproduce_in_folder(
-    reproducer: Reproducer, place: Place, directory: Path, *, overwrite: bool, shown: bool
+    reproducer: Reproducer, place: ExecutorConfig, directory: Path, *, overwrite: bool, shown: bool
 ) -> Findings:
     """Carry out or resume some findings, add them to the folder's, and write its report."""
     notify, is_ours = notifier(shown), (directory / DOCUMENT).is_file()
@@ -122,7 +122,7 @@ def reproduce_in_folder(
 
 
 def _announced(
-    reproducer: Reproducer, place: Place, directory: Path, *, overwrite: bool, shown: bool
+    reproducer: Reproducer, place: ExecutorConfig, directory: Path, *, overwrite: bool, shown: bool
 ) -> Generator[Finding]:
     """Yield the findings, and tell the time first, and each claim and its rules before it runs."""
     notify = notifier(shown)
@@ -137,7 +137,7 @@ def _announced(
             yield finding
 
 
-def time_estimate(reproducer: Reproducer, place: Place, directory: Path | None) -> str:
+def time_estimate(reproducer: Reproducer, place: ExecutorConfig, directory: Path | None) -> str:
     runs, seconds = reproducer.estimate(directory, place.processes)
     return words.estimate(reproducer.planned(), runs, seconds, place.processes)
 

@@ -11,7 +11,7 @@ BySeed = Any  # A pandas Series with one number for each seed. Arithmetic pairs 
 
 
 @dataclass(frozen=True, eq=False)
-class Arm:
+class VariantCurves:
     """One variant of a study: a row for each ``seed`` and ``step``, a column for each metric."""
 
     rows: pd.DataFrame
@@ -60,9 +60,9 @@ class Arm:
         return pd.Series({seed: crossing(seed) for seed in values})
 
 
-Evidence = Mapping[str, Arm]
+Evidence = Mapping[str, VariantCurves]
 
 
-def arms_of(curves: pd.DataFrame) -> dict[str, Arm]:
+def curves_by_variant(curves: pd.DataFrame) -> dict[str, VariantCurves]:
     """Split a table of curves by its column ``variant``."""
-    return {str(name): Arm(rows) for name, rows in curves.groupby("variant", sort=False)}
+    return {str(name): VariantCurves(rows) for name, rows in curves.groupby("variant", sort=False)}

@@ -30,7 +30,7 @@ class Unavailable(Exception):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Conditions:
+class ReproduceOptions:
     quick: bool = False
     data: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
     download: bool = False

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shortcutlab.findings.curves import Arm, BySeed, Evidence
+from shortcutlab.findings.curves import BySeed, Evidence, VariantCurves
 from shortcutlab.findings.measures import CORE, DECODED_CORE, DECODED_SPURIOUS, SPURIOUS
 from shortcutlab.findings.results import Column, Line, Panel
 from shortcutlab.findings.rules import mean
@@ -42,7 +42,9 @@ def features(arms: Evidence, variant: str, title: str = "") -> Panel:
     return through_training(title or variant[0].upper() + variant[1:], "Correlation", lines)
 
 
-def metrics(title: str, y_label: str, arm: Arm, labels: Mapping[str, str], **look: Any) -> Panel:
+def metrics(
+    title: str, y_label: str, arm: VariantCurves, labels: Mapping[str, str], **look: Any
+) -> Panel:
     """Several metrics of one variant."""
     pairs = enumerate(labels.items(), start=0 if look.get("graded") else _PAST_THE_FEATURES)
     lines = (line(arm.curve(metric), label=label, tone=tone) for tone, (metric, label) in pairs)

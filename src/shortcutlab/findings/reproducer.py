@@ -6,12 +6,12 @@ from typing import Any
 
 from shortcutlab._core.progress import notifier
 from shortcutlab.findings.claims import TOPIC_OF
-from shortcutlab.findings.curves import arms_of
-from shortcutlab.findings.options import Conditions, Unavailable
+from shortcutlab.findings.curves import curves_by_variant
+from shortcutlab.findings.options import ReproduceOptions, Unavailable
 from shortcutlab.findings.results import Finding
 from shortcutlab.findings.rules import Claim, overall
 from shortcutlab.findings.studies import Outcome, Study, Work
-from shortcutlab.sweeps.workers import KeptPlace, Place
+from shortcutlab.sweeps.workers import ExecutorConfig, SharedExecutor
 
 STUDIES = "studies"
 
@@ -23,7 +23,7 @@ class Reproducer:
         obstacles: For each claim that cannot run, by name, the reason.
     """
 
-    def __init__(self, claims: Sequence[Claim], conditions: Conditions) -> None:
+    def __init__(self, claims: Sequence[Claim], conditions: ReproduceOptions) -> None:
         self.claims, self._conditions = claims, conditions
         self._prepared: dict[Study, Work | str] = {}
         self._stand_ins: set[Study] = set()
@@ -64,12 +64,12 @@ class Reproducer:
         return runs, seconds
 
     def findings(
-        self, directory: Path, place: Place, *, overwrite: bool, shown: bool
+        self, directory: Path, place: ExecutorConfig, *, overwrite: bool, shown: bool
     ) -> Generator[Finding]:
         """Yield each claim's finding as soon as its studies have ended."""
         outcomes: dict[Study, Outcome] = {}
         notify = notifier(shown)
-        with KeptPlace(place) as shared:
+        with SharedExecutor(place) as shared:
             for claim in self.claims:
                 if claim.name in self.obstacles:
                     yield Finding(**self._unmeasured(claim))
@@ -112,7 +112,9 @@ class Reproducer:
             return Finding(
                 **facts, verdict="not run" if is_empty else "inconclusive", reason=reason
             )
-        evidence = {name: arm for each in outcomes for name, arm in arms_of(each.curves).items()}
+        evidence = {
+            name: arm for each in outcomes for name, arm in curves_by_variant(each.curves).items()
+        }
         measured = [check.apply(evidence) for check in claim.checks]
         verdict = overall(each.verdict for each in measured)
         return Finding(**facts, verdict=verdict, measured=measured, panels=claim.panels(evidence))

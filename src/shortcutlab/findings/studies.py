@@ -10,17 +10,17 @@ import pandas as pd
 
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.progress import show_progress
-from shortcutlab.findings.options import Conditions
+from shortcutlab.findings.options import ReproduceOptions
 from shortcutlab.ordering.runner import OrdersRunner
 from shortcutlab.ordering.settings import REAL, OrdersSettings
 from shortcutlab.ordering.store import RUNS as ORDERS_RUNS
-from shortcutlab.runs.loading import Draft, read_draft
+from shortcutlab.runs.loading import RawConfig, read_config
 from shortcutlab.runs.results import Run
 from shortcutlab.stats.metrics import correlation
 from shortcutlab.sweeps import store
 from shortcutlab.sweeps.grid import expand
 from shortcutlab.sweeps.sweeper import Sweeper
-from shortcutlab.sweeps.workers import KeptPlace
+from shortcutlab.sweeps.workers import SharedExecutor
 
 QUICK_SEEDS = 3
 
@@ -55,7 +55,7 @@ class Work:
     seconds: float
     is_parallel: bool = False
     kept: Callable[[Path], int] = lambda _: 0
-    carry_out: Callable[[Path, KeptPlace, bool, bool], Outcome]
+    carry_out: Callable[[Path, SharedExecutor, bool, bool], Outcome]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -74,10 +74,10 @@ class Study(ABC):
     stand_in: "Study | None" = None
 
     @abstractmethod
-    def prepare(self, conditions: Conditions) -> Work:
+    def prepare(self, conditions: ReproduceOptions) -> Work:
         """Check the study. Raises `Unavailable` if the conditions lack something."""
 
-    def _seeds(self, conditions: Conditions) -> int:
+    def _seeds(self, conditions: ReproduceOptions) -> int:
         return min(self.seeds, QUICK_SEEDS) if conditions.quick else self.seeds
 
 
@@ -98,14 +98,14 @@ class _Training(Study):
     cost: tuple[float, float]
     extra: str | None = None
 
-    def _draft(self, conditions: Conditions, own: Table) -> Draft:
+    def _config(self, conditions: ReproduceOptions, own: Table) -> RawConfig:
         changes = {"name": self.name, **self.settings, **(self.quick if conditions.quick else {})}
         if self.extra and conditions.device:
             changes["training.device"] = conditions.device
-        table = read_draft(self.preset).changed({**changes, **own}).table
-        return Draft(conditions.meet(table, self.extra), Path())
+        table = read_config(self.preset).changed({**changes, **own}).table
+        return RawConfig(conditions.meet(table, self.extra), Path())
 
-    def _facts(self, conditions: Conditions, steps: int) -> dict[str, Any]:
+    def _facts(self, conditions: ReproduceOptions, steps: int) -> dict[str, Any]:
         return {
             "setup": f"{self.setup} {steps:,} steps, {self._seeds(conditions)} seeds.",
             "seconds": self.cost[0] + self.cost[1] * steps / 1000,
@@ -119,12 +119,12 @@ class SweepStudy(_Training):
     variants: Mapping[str, Table]
     derived: Sequence[Derivation] = ()
 
-    def prepare(self, conditions: Conditions) -> Work:
+    def prepare(self, conditions: ReproduceOptions) -> Work:
         lists = {
             "variant": [{"label": label, **changes} for label, changes in self.variants.items()],
             "seed": list(range(self._seeds(conditions))),
         }
-        grid = expand(self._draft(conditions, {"sweep": lists}), {})
+        grid = expand(self._config(conditions, {"sweep": lists}), {})
         sweeper = Sweeper(grid)
         sweep = sweeper.sweep
         keys = {row.key for row in sweep.rows}  # Two variants may come to the same runs.
@@ -132,7 +132,7 @@ class SweepStudy(_Training):
         def kept(folder: Path) -> int:
             return sum(bool(store.find_run(folder / store.RUNS, key)) for key in keys)
 
-        def carry_out(folder: Path, place: KeptPlace, overwrite: bool, shown: bool) -> Outcome:
+        def carry_out(folder: Path, place: SharedExecutor, overwrite: bool, shown: bool) -> Outcome:
             with show_progress(len(sweep.rows), unit="run", shown=shown) as advance:
                 sweeper.carry_out(place, folder, overwrite=overwrite, progress=advance)
             with store.locked(folder):
@@ -170,16 +170,16 @@ class SweepStudy(_Training):
 class OrdersStudy(_Training):
     """`orders`, whose variants are ``real``, ``trained on CLONE`` and ``tested on CLONE``."""
 
-    def prepare(self, conditions: Conditions) -> Work:
-        draft = self._draft(conditions, {"orders.seeds": self._seeds(conditions)})
-        runner = OrdersRunner(draft.check(), OrdersSettings.parse(draft.table["orders"]))
+    def prepare(self, conditions: ReproduceOptions) -> Work:
+        config = self._config(conditions, {"orders.seeds": self._seeds(conditions)})
+        runner = OrdersRunner(config.check(), OrdersSettings.parse(config.table["orders"]))
         steps, seeds = runner.experiment.training.steps, range(runner.settings.seeds)
         names = [f"{name}.{seed}" for name in (REAL, *runner.settings.train_on) for seed in seeds]
 
         def kept(folder: Path) -> int:
             return sum(bool(store.find_run(folder / ORDERS_RUNS, name)) for name in names)
 
-        def carry_out(folder: Path, _: KeptPlace, overwrite: bool, shown: bool) -> Outcome:
+        def carry_out(folder: Path, _: SharedExecutor, overwrite: bool, shown: bool) -> Outcome:
             with show_progress(runner.steps, shown=shown) as advance:
                 try:
                     result = runner.in_folder(folder, overwrite=overwrite, progress=advance)
@@ -209,7 +209,7 @@ class Calculation(Study):
     function: Callable[[int], pd.DataFrame]
     cost: float
 
-    def prepare(self, conditions: Conditions) -> Work:
+    def prepare(self, conditions: ReproduceOptions) -> Work:
         seeds = self._seeds(conditions)
 
         def carry_out(*_: object) -> Outcome:

@@ -13,8 +13,8 @@ from shortcutlab.tasks.table.stores import Texts
 if TYPE_CHECKING:
     from torch import nn
 
-MOST_COMPILED_INPUTS = 256
-_MOST_WEIGHTS = 10**9
+MAX_COMPILED_INPUTS = 256
+_MAX_WEIGHTS = 10**9
 
 
 def make_learner(
@@ -34,7 +34,7 @@ def make_learner(
         assert model.width is not None
         assert model.depth is not None
         weights = model.width * (inputs + (model.depth - 1) * model.width + classes)
-        check_count("The number of weights of the MLP", weights, most=_MOST_WEIGHTS)
+        check_count("The number of weights of the MLP", weights, most=_MAX_WEIGHTS)
         initial = initial_mlp(inputs, classes, width=model.width, depth=model.depth, seed=seed)
 
     obstacle = _why_not_compiled(task, model, training)
@@ -57,8 +57,8 @@ def make_learner(
 def _why_not_compiled(task: Task, model: ModelSettings, training: TrainingSettings) -> str | None:
     if not isinstance(task, BooleanTask):
         return "on a task that is not Boolean"
-    if task.inputs > MOST_COMPILED_INPUTS:
-        return f"on {task.inputs} inputs (the compiled limit is {MOST_COMPILED_INPUTS})"
+    if task.inputs > MAX_COMPILED_INPUTS:
+        return f"on {task.inputs} inputs (the compiled limit is {MAX_COMPILED_INPUTS})"
     if model.kind != "mlp" or model.depth != 1:
         return "a model other than an MLP of depth 1"
     if training.optimizer != "sgd":

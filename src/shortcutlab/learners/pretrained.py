@@ -15,7 +15,7 @@ from shortcutlab.tasks.table.stores import to_texts
 
 # ImageNet's statistics, for a folder that holds no preprocessor_config.json.
 _MEAN, _DEVIATION, _SIZE = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 224
-_MOST_TOKENS = 512
+_MAX_TOKENS = 512
 
 
 class TextEncoder(nn.Module):
@@ -32,11 +32,11 @@ class TextEncoder(nn.Module):
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
         self.network = network.get_encoder() if network.config.is_encoder_decoder else network
-        positions = getattr(network.config, "max_position_embeddings", _MOST_TOKENS)
+        positions = getattr(network.config, "max_position_embeddings", _MAX_TOKENS)
         limit = min(self.tokenizer.model_max_length, positions)
         if max_tokens is not None and max_tokens > limit:
             raise InputError(f"max_tokens is {max_tokens:,}, but {name} reads at most {limit:,}.")
-        self.max_tokens = max_tokens or min(limit, _MOST_TOKENS)
+        self.max_tokens = max_tokens or min(limit, _MAX_TOKENS)
         self.takes_types = "token_type_ids" in inspect.signature(self.network.forward).parameters
 
     def forward(self, texts: Sequence[Sequence[str]]) -> Tensor:

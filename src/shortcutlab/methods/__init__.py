@@ -2,9 +2,24 @@
 
 from shortcutlab.learners.base import Learner, Target
 from shortcutlab.methods.base import Method
-from shortcutlab.methods.coach import Rule
-from shortcutlab.methods.context import Workbench
+from shortcutlab.methods.context import TrainingContext
 from shortcutlab.methods.data import Data
+from shortcutlab.methods.updates import UpdateRule
 from shortcutlab.tasks.batches import Batch
 
-__all__ = ["Batch", "Data", "Learner", "Method", "Rule", "Target", "Workbench"]
+Rule = UpdateRule
+"""Another name for `UpdateRule`."""
+Workbench = TrainingContext
+"""Another name for `TrainingContext`."""
+
+__all__ = [
+    "Batch",
+    "Data",
+    "Learner",
+    "Method",
+    "Rule",
+    "Target",
+    "TrainingContext",
+    "UpdateRule",
+    "Workbench",
+]

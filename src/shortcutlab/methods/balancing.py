@@ -8,11 +8,11 @@ from pydantic import Field
 
 from shortcutlab.learners.base import Learner, Network, Target
 from shortcutlab.methods.base import Labels, Method, SelectionRule
-from shortcutlab.methods.coach import Rule
-from shortcutlab.methods.context import Workbench
+from shortcutlab.methods.context import TrainingContext
 from shortcutlab.methods.heads.parts import balancing_weights
+from shortcutlab.methods.updates import UpdateRule
 from shortcutlab.stats.metrics import Codes, Floats, balanced_rows, cross_entropy
-from shortcutlab.tasks.batches import Batch, Feed
+from shortcutlab.tasks.batches import Batch, BatchSampler
 
 Balancing = Literal["resample", "reweight", "subsample"]
 
@@ -20,8 +20,8 @@ Balancing = Literal["resample", "reweight", "subsample"]
 class Erm(Method):
     """Plain training on the mean cross-entropy."""
 
-    def fit(self, bench: Workbench) -> Learner:
-        return bench.train(bench.new_learner(), select=True)
+    def fit(self, context: TrainingContext) -> Learner:
+        return context.train(context.new_learner(), select=True)
 
 
 class ClassBalance(Method):
@@ -29,9 +29,9 @@ class ClassBalance(Method):
 
     by: Balancing = "resample"
 
-    def fit(self, bench: Workbench) -> Learner:
-        feed = balanced_feed(bench, bench.training.y, self.by)
-        return bench.train(bench.new_learner(), feed, select=True)
+    def fit(self, context: TrainingContext) -> Learner:
+        feed = balanced_feed(context, context.training.y, self.by)
+        return context.train(context.new_learner(), feed, select=True)
 
 
 class GroupBalance(Method):
@@ -44,9 +44,9 @@ class GroupBalance(Method):
     def labels_for_fitting(self) -> Labels:
         return "training"
 
-    def fit(self, bench: Workbench) -> Learner:
-        feed = balanced_feed(bench, bench.training.groups, self.by)
-        return bench.train(bench.new_learner(), feed, select=True)
+    def fit(self, context: TrainingContext) -> Learner:
+        feed = balanced_feed(context, context.training.groups, self.by)
+        return context.train(context.new_learner(), feed, select=True)
 
 
 class GroupDro(Method):
@@ -60,20 +60,20 @@ class GroupDro(Method):
     def labels_for_fitting(self) -> Labels:
         return "training"
 
-    def fit(self, bench: Workbench) -> Learner:
-        groups = bench.training.groups
-        return train_robustly(bench, groups, step_size=self.step_size, adjustment=self.adjustment)
+    def fit(self, context: TrainingContext) -> Learner:
+        groups = context.training.groups
+        return train_robustly(context, groups, step_size=self.step_size, adjustment=self.adjustment)
 
 
-def balanced_feed(bench: Workbench, cells: Codes, by: Balancing) -> Feed:
+def balanced_feed(context: TrainingContext, cells: Codes, by: Balancing) -> BatchSampler:
     """Return the training rows with every cell counting the same."""
     if by == "subsample":
-        return bench.feed(bench.training.take(balanced_rows(cells, bench.rng).ravel()))
-    return bench.feed(weights=balancing_weights(cells), resample=by == "resample")
+        return context.feed(context.training.take(balanced_rows(cells, context.rng).ravel()))
+    return context.feed(weights=balancing_weights(cells), resample=by == "resample")
 
 
 def train_robustly(
-    bench: Workbench,
+    context: TrainingContext,
     groups: Codes,
     *,
     step_size: float,
@@ -81,14 +81,14 @@ def train_robustly(
     select: Literal[True] | Callable[[Network], float] = True,
 ) -> Learner:
     """Spend the remaining steps on GroupDRO, with batches drawn evenly from ``groups``."""
-    rule = WorstGroupRule(bench.rng, groups, step_size, adjustment)
-    feed = balanced_feed(bench, groups, "resample")
-    learner = bench.train(bench.new_learner(), feed, rule=rule, select=select)
-    bench.notes["group_weights"] = np.exp(rule.memory["log_q"]).tolist()
+    rule = WorstGroupRule(context.rng, groups, step_size, adjustment)
+    feed = balanced_feed(context, groups, "resample")
+    learner = context.train(context.new_learner(), feed, rule=rule, select=select)
+    context.notes["group_weights"] = np.exp(rule.memory["log_q"]).tolist()
     return learner
 
 
-class WorstGroupRule(Rule):
+class WorstGroupRule(UpdateRule):
     """Multiply each group's weight q by exp(step_size × its loss), then descend on Σ q × loss."""
 
     def __init__(

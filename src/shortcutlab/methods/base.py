@@ -10,7 +10,7 @@ from shortcutlab.learners.base import Learner
 from shortcutlab.learners.settings import OBJECT
 
 if TYPE_CHECKING:
-    from shortcutlab.methods.context import Workbench
+    from shortcutlab.methods.context import TrainingContext
 
 Labels = Literal["none", "validation", "training"]
 ByAccuracy = Literal["accuracy", "worst-class", "worst-group"]
@@ -41,8 +41,11 @@ class Method(Settings):
         return "validation" if self.selection == "worst-group" else "none"
 
     @abstractmethod
-    def fit(self, bench: "Workbench") -> Learner:
-        """Train within ``bench.steps_left``, and return the learner to be judged."""
+    def fit(self, bench: "TrainingContext") -> Learner:
+        """Train within the context's ``steps_left``, and return the learner to evaluate.
+
+        The context is passed by position, so a subclass may give the parameter any name.
+        """
 
 
 class TwoStageMethod(Method):
@@ -51,6 +54,6 @@ class TwoStageMethod(Method):
     selection: SelectionRule = "worst-group"
     first_stage: float = Field(0.1, gt=0, lt=1)
 
-    def first_learner(self, bench: "Workbench") -> Learner:
-        learner = bench.new_learner("first stage")
-        return bench.train(learner, steps=bench.share(self.first_stage))
+    def first_learner(self, context: "TrainingContext") -> Learner:
+        learner = context.new_learner("first stage")
+        return context.train(learner, steps=context.share(self.first_stage))

@@ -12,23 +12,23 @@ from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab._core.storage import to_json
 from shortcutlab.learners.base import Learner, Network
 from shortcutlab.methods.base import Labels, Method
-from shortcutlab.methods.coach import Coach, Rule
 from shortcutlab.methods.data import Data, crossed, worst_accuracy
 from shortcutlab.methods.heads import Selection, stratified_folds
 from shortcutlab.methods.loop import Loop
+from shortcutlab.methods.updates import Coach, UpdateRule
 from shortcutlab.stats import inference
 from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks import Examples, Task
 from shortcutlab.tasks.base import digest_of
-from shortcutlab.tasks.batches import Feed, PassFeed, ResampledFeed, plain_feed
+from shortcutlab.tasks.batches import BatchSampler, EpochSampler, WeightedSampler, default_sampler
 
 ONLINE_ROWS = 500_000
-_MOST_ONLINE_ENTRIES = 2**28
+_MAX_ONLINE_ENTRIES = 2**28
 
 MakeLearner = Callable[[str | None, float], Learner]
 
 
-class Workbench:
+class TrainingContext:
     """Data, learners and a budget of steps for one run of one method.
 
     Attributes:
@@ -86,7 +86,7 @@ class Workbench:
 
     def feed(
         self, data: Data | None = None, *, weights: Floats | None = None, resample: bool = False
-    ) -> Feed:
+    ) -> BatchSampler:
         """Return ``data`` (default `training`) as batches without end.
 
         ``weights``, scaled to a mean of 1, multiply each row's loss; or with ``resample``, its
@@ -95,21 +95,21 @@ class Workbench:
         data = self.training if data is None else data
         check_count("The number of rows to train on", len(data), least=1)
         if weights is None:
-            return PassFeed(data, seed=self._data_seed)
+            return EpochSampler(data, seed=self._data_seed)
         weights = np.asarray(weights, np.float64)
         if weights.shape != (len(data),) or weights.min() < 0 or not 0 < weights.sum() < np.inf:
             raise InputError(f"weights must be {len(data):,} finite numbers ≥ 0, and not all 0.")
         if resample:
-            return ResampledFeed(data, weights / weights.sum(), seed=self._data_seed)
-        return PassFeed(data, seed=self._data_seed, weights=weights / weights.mean())
+            return WeightedSampler(data, weights / weights.sum(), seed=self._data_seed)
+        return EpochSampler(data, seed=self._data_seed, weights=weights / weights.mean())
 
     def train(
         self,
         learner: Learner,
-        feed: Feed | None = None,
+        feed: BatchSampler | None = None,
         *,
         steps: int | None = None,
-        rule: Rule | None = None,
+        rule: UpdateRule | None = None,
         select: bool | Callable[[Network], float] = False,
     ) -> Learner:
         """Train ``learner`` for ``steps`` (default all that are left), and return it.
@@ -129,7 +129,7 @@ class Workbench:
         plain = rule is None and score is None
         start = self._loop.step
         coach = None if plain else Coach(learner, steps, rule=rule, score=score)
-        self._loop.train(coach or learner, feed or self._plain_feed, steps)
+        self._loop.train(coach or learner, feed or self._default_sampler, steps)
         if not self.steps_left:  # The loop always probes the last step.
             self._probed_last = _identity(learner)
         if coach and coach.best:
@@ -184,14 +184,14 @@ class Workbench:
         }
 
     @cached_property
-    def _plain_feed(self) -> Feed:
-        return plain_feed(self._task, seed=self._data_seed)
+    def _default_sampler(self) -> BatchSampler:
+        return default_sampler(self._task, seed=self._data_seed)
 
     @cached_property
     def _training(self) -> Examples:
         if self._task.train is not None:
             return self._task.train
-        rows = min(ONLINE_ROWS, _MOST_ONLINE_ENTRIES // int(np.prod(self._task.input_shape)))
+        rows = min(ONLINE_ROWS, _MAX_ONLINE_ENTRIES // int(np.prod(self._task.input_shape)))
         self.notes["drawn_rows"] = rows
         return self._task.draw(rows, stream(self._data_seed, "fixed"))
 

@@ -8,7 +8,7 @@ from shortcutlab._core.errors import InputError
 from shortcutlab.learners.base import Network
 from shortcutlab.probes.base import Diverged
 from shortcutlab.stats.metrics import Codes, Floats
-from shortcutlab.tasks.examples import Examples, Inputs, Rows
+from shortcutlab.tasks.examples import Examples, Inputs, RowIndex
 
 _ROWS_AT_ONCE = 2**14
 
@@ -41,7 +41,7 @@ class Data:
         """Each row's group, numbered from 0 over the groups that occur."""
         return crossed(self.y, self.attribute)
 
-    def take(self, rows: Rows) -> "Data":
+    def take(self, rows: RowIndex) -> "Data":
         known = self._attribute
         return Data(self.x[rows], self.y[rows], None if known is None else known[rows])
 

@@ -10,13 +10,13 @@ from shortcutlab.learners.base import LARGEST_LOGIT, Learner
 from shortcutlab.methods import heads
 from shortcutlab.methods.balancing import balanced_feed
 from shortcutlab.methods.base import ByAccuracy, Labels, Method
-from shortcutlab.methods.context import Workbench
+from shortcutlab.methods.context import TrainingContext
 from shortcutlab.methods.data import Data
 from shortcutlab.stats import inference
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Floats, cross_entropy
 
-_MOST_HEAD_ROWS = 20_000
+_MAX_HEAD_ROWS = 20_000
 
 
 class Llr(Method):
@@ -28,11 +28,13 @@ class Llr(Method):
     def labels_for_fitting(self) -> Labels:
         return "validation"
 
-    def fit(self, bench: Workbench) -> Learner:
-        data, learner = bench.balanced_validation, bench.train(bench.new_learner())
+    def fit(self, context: TrainingContext) -> Learner:
+        data, learner = context.balanced_validation, context.train(context.new_learner())
         embeddings = learner.outputs(data.x).embeddings
-        head = self._retrain(embeddings, data.y, data.groups, classes=bench.classes, rng=bench.rng)
-        return _with_head(bench, learner, head)
+        head = self._retrain(
+            embeddings, data.y, data.groups, classes=context.classes, rng=context.rng
+        )
+        return _with_head(context, learner, head)
 
     @property
     def _retrain(self) -> Callable[..., heads.TunedHead]:
@@ -52,19 +54,21 @@ class LlrTraining(Method):
 
     selection: ByAccuracy = "worst-class"
 
-    def fit(self, bench: Workbench) -> Learner:
-        learner = bench.train(bench.new_learner())
-        data = bench.training.take(bench.rng.permutation(len(bench.training))[:_MOST_HEAD_ROWS])
+    def fit(self, context: TrainingContext) -> Learner:
+        learner = context.train(context.new_learner())
+        data = context.training.take(
+            context.rng.permutation(len(context.training))[:_MAX_HEAD_ROWS]
+        )
         head = heads.dfr(
             learner.outputs(data.x).embeddings,
             data.y,
             data.y,
-            classes=bench.classes,
-            rng=bench.rng,
-            selection=bench.head_selection(learner),
+            classes=context.classes,
+            rng=context.rng,
+            selection=context.head_selection(learner),
             refits=10,
         )
-        return _with_head(bench, learner, head)
+        return _with_head(context, learner, head)
 
 
 class Afr(Method):
@@ -77,16 +81,16 @@ class Afr(Method):
     selection: ByAccuracy = "worst-group"
     pool: float = Field(0.2, gt=0, lt=1)
 
-    def fit(self, bench: Workbench) -> Learner:
-        order = bench.rng.permutation(len(bench.training))
-        kept = int(np.clip(self.pool * len(order), 1, _MOST_HEAD_ROWS))
-        pool, rest = bench.training.take(order[:kept]), bench.training.take(order[kept:])
-        learner = bench.train(bench.new_learner(), bench.feed(rest))
+    def fit(self, context: TrainingContext) -> Learner:
+        order = context.rng.permutation(len(context.training))
+        kept = int(np.clip(self.pool * len(order), 1, _MAX_HEAD_ROWS))
+        pool, rest = context.training.take(order[:kept]), context.training.take(order[kept:])
+        learner = context.train(context.new_learner(), context.feed(rest))
         embeddings = learner.outputs(pool.x).embeddings
         head = heads.afr(
-            embeddings, pool.y, learner.head(), selection=bench.head_selection(learner)
+            embeddings, pool.y, learner.head(), selection=context.head_selection(learner)
         )
-        return _with_head(bench, learner, head)
+        return _with_head(context, learner, head)
 
 
 class SelfByLoss(Method):
@@ -94,22 +98,22 @@ class SelfByLoss(Method):
 
     selection: ByAccuracy = "worst-group"
 
-    def fit(self, bench: Workbench) -> Learner:
-        pool = bench.take_pool()
-        learner, scores = self._train(bench, pool)
+    def fit(self, context: TrainingContext) -> Learner:
+        pool = context.take_pool()
+        learner, scores = self._train(context, pool)
         head = heads.self_finetune(
             learner.outputs(pool.x).embeddings,
             pool.y,
             learner.head(),
-            selection=bench.head_selection(learner),
+            selection=context.head_selection(learner),
             scores=scores,
         )
-        return _with_head(bench, learner, head)
+        return _with_head(context, learner, head)
 
-    def _train(self, bench: Workbench, pool: Data) -> tuple[Learner, Floats]:
+    def _train(self, context: TrainingContext, pool: Data) -> tuple[Learner, Floats]:
         """Return the class-balanced network, and a score for each row of the pool."""
-        learner = bench.train(
-            bench.new_learner(), balanced_feed(bench, bench.training.y, "resample")
+        learner = context.train(
+            context.new_learner(), balanced_feed(context, context.training.y, "resample")
         )
         return learner, cross_entropy(pool.logits(learner), pool.y)
 
@@ -119,14 +123,17 @@ class SelfByDisagreement(SelfByLoss):
 
     early: float = Field(0.2, gt=0, lt=1)
 
-    def _train(self, bench: Workbench, pool: Data) -> tuple[Learner, Floats]:
-        learner, feed = bench.new_learner(), balanced_feed(bench, bench.training.y, "resample")
-        early = pool.logits(bench.train(learner, feed, steps=bench.share(self.early)))
-        return learner, inference.disagreement(early, pool.logits(bench.train(learner, feed)))
+    def _train(self, context: TrainingContext, pool: Data) -> tuple[Learner, Floats]:
+        learner, feed = (
+            context.new_learner(),
+            balanced_feed(context, context.training.y, "resample"),
+        )
+        early = pool.logits(context.train(learner, feed, steps=context.share(self.early)))
+        return learner, inference.disagreement(early, pool.logits(context.train(learner, feed)))
 
 
-def _with_head(bench: Workbench, learner: Learner, head: heads.TunedHead) -> Learner:
+def _with_head(context: TrainingContext, learner: Learner, head: heads.TunedHead) -> Learner:
     # A class that no row had gets a vast negative bias, which must not pass for divergence.
     learner.set_head(Head(head.weight, np.maximum(head.bias, -LARGEST_LOGIT / 10)))
-    bench.notes |= head.settings
+    context.notes |= head.settings
     return learner

@@ -13,7 +13,7 @@ from shortcutlab._core.progress import Progress
 from shortcutlab._core.storage import nest, section
 from shortcutlab.learners.base import Arrays, Trainee
 from shortcutlab.probes.base import Diverged, Recorder
-from shortcutlab.tasks.batches import Feed
+from shortcutlab.tasks.batches import BatchSampler
 
 _SECONDS_BETWEEN_CHECKPOINTS = 1.0
 _WORK_PER_CHECKPOINT = 30  # Times the cost of saving, so that a large model saves less often.
@@ -54,7 +54,7 @@ class Loop:
         stages = range(int(checkpoint["stages"]))
         self._saved_stages = [section(checkpoint, f"stage{number}") for number in stages]
 
-    def train(self, learner: Trainee, feed: Feed, steps: int) -> None:
+    def train(self, learner: Trainee, feed: BatchSampler, steps: int) -> None:
         """Train ``learner`` for ``steps`` on ``feed``. Raises `Diverged` if it blows up."""
         start, end = self.step, self.step + steps
         size, first_row = learner.batch_size, feed.position

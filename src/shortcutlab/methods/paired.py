@@ -9,9 +9,9 @@ from shortcutlab._core.errors import InputError
 from shortcutlab.learners.base import Learner, Target
 from shortcutlab.methods.balancing import train_robustly
 from shortcutlab.methods.base import Method, SelectionRule
-from shortcutlab.methods.coach import Rule
-from shortcutlab.methods.context import Workbench
+from shortcutlab.methods.context import TrainingContext
 from shortcutlab.methods.data import Data, crossed, worst_accuracy
+from shortcutlab.methods.updates import UpdateRule
 from shortcutlab.stats import inference
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Codes, Floats, cross_entropy, log_softmax
@@ -25,9 +25,9 @@ class Lff(Method):
     selection: SelectionRule = "worst-group"
     q: float = Field(0.7, gt=0, le=1)
 
-    def fit(self, bench: Workbench) -> Learner:
-        rule = FailureRule(bench, bench.new_learner("biased"), self.q)
-        return bench.train(bench.new_learner(), bench.feed(), rule=rule, select=True)
+    def fit(self, context: TrainingContext) -> Learner:
+        rule = FailureRule(context, context.new_learner("biased"), self.q)
+        return context.train(context.new_learner(), context.feed(), rule=rule, select=True)
 
 
 class LogitCorrection(Method):
@@ -42,14 +42,16 @@ class LogitCorrection(Method):
     temperature: float = Field(1, gt=0)
     mixup: bool | None = None
 
-    def fit(self, bench: Workbench) -> Learner:
-        mixup = len(bench.training.x.shape) == 4 if self.mixup is None else self.mixup
-        if mixup and decode(bench.training.x[:1]).dtype != np.float32:
+    def fit(self, context: TrainingContext) -> Learner:
+        mixup = len(context.training.x.shape) == 4 if self.mixup is None else self.mixup
+        if mixup and decode(context.training.x[:1]).dtype != np.float32:
             raise InputError("Tokens cannot be blended. Set method.mixup to false.")
-        bench.notes["mixup"] = mixup
-        ramp = max(bench.steps // 20, 1) if mixup else None
-        rule = CorrectionRule(bench, bench.new_learner("biased"), self.q, self.temperature, ramp)
-        return bench.train(bench.new_learner(), bench.feed(), rule=rule, select=True)
+        context.notes["mixup"] = mixup
+        ramp = max(context.steps // 20, 1) if mixup else None
+        rule = CorrectionRule(
+            context, context.new_learner("biased"), self.q, self.temperature, ramp
+        )
+        return context.train(context.new_learner(), context.feed(), rule=rule, select=True)
 
 
 class Xrm(Method):
@@ -65,14 +67,14 @@ class Xrm(Method):
     rates: list[Annotated[float, Field(gt=0)]] = Field([1, 0.3], min_length=1)
     step_size: float = Field(0.01, gt=0)
 
-    def fit(self, bench: Workbench) -> Learner:
-        data, held = bench.training, bench.validation
+    def fit(self, context: TrainingContext) -> Learner:
+        data, held = context.training, context.validation
         found = []
         for rate in self.rates:
-            twins = [_blank(bench.new_learner(f"twin {i}", rate=rate)) for i in range(2)]
-            rule = RelabellingRule(bench, twins[1])
-            steps = bench.share(self.first_stage / len(self.rates))
-            bench.train(twins[0], bench.feed(), steps=steps, rule=rule)
+            twins = [_blank(context.new_learner(f"twin {i}", rate=rate)) for i in range(2)]
+            rule = RelabellingRule(context, twins[1])
+            steps = context.share(self.first_stage / len(self.rates))
+            context.train(twins[0], context.feed(), steps=steps, rule=rule)
             missed = _missed_by_either(twins, data)
             if crossed(data.y, missed).max() + 1 == 2 * len(np.unique(data.y)):
                 changed = float(np.mean(rule.memory["labels"] != data.y))
@@ -83,18 +85,18 @@ class Xrm(Method):
                 "leaves an inferred group empty. Change method.rates or method.first_stage."
             )
         changed, rate, missed, held_missed = max(found, key=lambda trial: trial[0])
-        bench.record_minority(missed)
-        bench.notes |= {"rate": rate, "changed_labels": changed}
+        context.record_minority(missed)
+        context.notes |= {"rate": rate, "changed_labels": changed}
         held_groups = crossed(held.y, held_missed)
         return train_robustly(
-            bench,
+            context,
             crossed(data.y, missed),
             step_size=self.step_size,
             select=lambda network: worst_accuracy(network, held, held_groups),
         )
 
 
-class FailureRule(Rule):
+class FailureRule(UpdateRule):
     """Weight a row by the biased network's share of the two networks' running losses.
 
     Each loss is first divided by its class's largest. Those maxima are refreshed once a pass, and
@@ -102,10 +104,10 @@ class FailureRule(Rule):
     A batch's weights are scaled to a mean of 1, or under SGD they would also lower the rate.
     """
 
-    def __init__(self, bench: Workbench, biased: Learner, q: float) -> None:
-        self._y, self._q = bench.training.y, q
-        losses, largest = np.full((2, len(self._y)), np.nan), np.zeros((2, bench.classes))
-        super().__init__(bench.rng, biased, losses=losses, largest=largest, seen=np.zeros(1))
+    def __init__(self, context: TrainingContext, biased: Learner, q: float) -> None:
+        self._y, self._q = context.training.y, q
+        losses, largest = np.full((2, len(self._y)), np.nan), np.zeros((2, context.classes))
+        super().__init__(context.rng, biased, losses=losses, largest=largest, seen=np.zeros(1))
 
     def update(self, learner: Learner, batch: Batch) -> bool:
         logits = _amplify_bias(self.helpers[0], batch, self._q)
@@ -135,7 +137,7 @@ class FailureRule(Rule):
                 np.maximum.at(largest, self._y, np.nan_to_num(losses))
 
 
-class CorrectionRule(Rule):
+class CorrectionRule(UpdateRule):
     """Add log P(label | the biased network's guess) to the logits while training.
 
     P is estimated by running counts, each row weighted by the biased network's confidence. With a
@@ -143,10 +145,15 @@ class CorrectionRule(Rule):
     """
 
     def __init__(
-        self, bench: Workbench, biased: Learner, q: float, temperature: float, ramp: int | None
+        self,
+        context: TrainingContext,
+        biased: Learner,
+        q: float,
+        temperature: float,
+        ramp: int | None,
     ) -> None:
-        counts = np.ones((bench.classes, bench.classes))
-        super().__init__(bench.rng, biased, counts=counts, updates=np.zeros(1))
+        counts = np.ones((context.classes, context.classes))
+        super().__init__(context.rng, biased, counts=counts, updates=np.zeros(1))
         self._q, self._temperature, self._ramp = q, temperature, ramp
 
     def update(self, learner: Learner, batch: Batch) -> bool:
@@ -176,12 +183,15 @@ class CorrectionRule(Rule):
         return np.asarray(np.where(y[:, None] == y, preference, -1).argmax(axis=1))
 
 
-class RelabellingRule(Rule):
+class RelabellingRule(UpdateRule):
     """Each twin fits the current labels of its own rows, and may overwrite those of the other's."""
 
-    def __init__(self, bench: Workbench, twin: Learner) -> None:
-        self._owner, self._classes = bench.rng.integers(2, size=len(bench.training)), bench.classes
-        super().__init__(bench.rng, twin, labels=bench.training.y.copy())
+    def __init__(self, context: TrainingContext, twin: Learner) -> None:
+        self._owner, self._classes = (
+            context.rng.integers(2, size=len(context.training)),
+            context.classes,
+        )
+        super().__init__(context.rng, twin, labels=context.training.y.copy())
 
     def update(self, learner: Learner, batch: Batch) -> bool:
         labels, owner, classes = self.memory["labels"], self._owner[batch.rows], self._classes

@@ -10,17 +10,17 @@ from pydantic import Field
 from shortcutlab._core.randomness import stream
 from shortcutlab.learners.base import Learner
 from shortcutlab.methods.base import Method
-from shortcutlab.methods.context import Workbench
+from shortcutlab.methods.context import TrainingContext
 from shortcutlab.stats.metrics import Codes
 from shortcutlab.tasks.examples import decode
 
-_MOST_INPUTS = 512
-_MOST_VALUES = 16
+_MAX_INPUTS = 512
+_MAX_VALUES = 16
 _ROW_BITS = 17
-_MOST_ROWS = 2**_ROW_BITS
+_MAX_ROWS = 2**_ROW_BITS
 _FEWEST_TWINS = 200  # To believe that a set is sufficient.
 _PLENTY_OF_TWINS = 3000  # To tell which of two insufficient sets is the better.
-_MOST_LONGER_STARTS, _MOST_MENDS = 8, 40
+_MAX_LONGER_STARTS, _MAX_MENDS = 8, 40
 
 
 class SufficientInputs(Method):
@@ -39,30 +39,32 @@ class SufficientInputs(Method):
     first_stage: float = Field(0.1, gt=0, lt=1)
     label_noise: float = Field(0, ge=0, lt=0.5)
 
-    def fit(self, bench: Workbench) -> Learner:
-        learner = bench.new_learner()
+    def fit(self, context: TrainingContext) -> Learner:
+        learner = context.new_learner()
         layers = learner.hidden_weights()
-        columns = _columns(bench) if layers else None
+        columns = _columns(context) if layers else None
         if columns is None or layers[0].shape[1] != len(columns):
-            bench.notes["fallback"] = "plain training: this needs an MLP and discrete inputs"
-            return bench.train(learner, select=True)
+            context.notes["fallback"] = "plain training: this needs an MLP and discrete inputs"
+            return context.train(learner, select=True)
 
-        y, steps = bench.training.y[:_MOST_ROWS], bench.share(self.first_stage)
+        y, steps = context.training.y[:_MAX_ROWS], context.share(self.first_stage)
         while True:
-            bench.train(learner, steps=steps)
+            context.train(learner, steps=steps)
             importance = np.linalg.norm(learner.hidden_weights()[0], axis=0)
             kept = sufficient_inputs(columns, y, importance, label_noise=self.label_noise)
-            steps = bench.steps - bench.steps_left
-            if kept is not None or 4 * steps > bench.steps:
+            steps = context.steps - context.steps_left
+            if kept is not None or 4 * steps > context.steps:
                 break
         if kept is None or len(kept) == len(columns):
-            bench.notes["fallback"] = "plain training: it found no smaller set of sufficient inputs"
-            return bench.train(learner, select=True)
+            context.notes["fallback"] = (
+                "plain training: it found no smaller set of sufficient inputs"
+            )
+            return context.train(learner, select=True)
 
-        bench.notes |= {"kept_inputs": kept, "search_steps": steps}
-        pruned = bench.new_learner()
+        context.notes |= {"kept_inputs": kept, "search_steps": steps}
+        pruned = context.new_learner()
         pruned.keep_inputs(np.isin(np.arange(len(columns)), kept))
-        return bench.train(pruned, select=True)
+        return context.train(pruned, select=True)
 
 
 def sufficient_inputs(
@@ -80,7 +82,7 @@ def sufficient_inputs(
     ranked = np.argsort(-importance, kind="stable").tolist()
     # A set with few twins proves little, but those that are left after pruning it can.
     shortest, longest = (len(twins.longest_head(ranked, n)) for n in (_FEWEST_TWINS, 1))
-    for size in range(shortest, min(longest, shortest + _MOST_LONGER_STARTS) + 1):
+    for size in range(shortest, min(longest, shortest + _MAX_LONGER_STARTS) + 1):
         if kept := _prune(twins, ranked[:size]):
             return kept
     return _prune(twins, _mend(twins, ranked, twins.longest_head(ranked, _PLENTY_OF_TWINS)))
@@ -99,7 +101,7 @@ def _prune(twins: "_Twins", start: list[int]) -> list[int] | None:
 
 def _mend(twins: "_Twins", ranked: list[int], kept: list[int]) -> list[int]:
     """Bring in needed inputs that were ranked too low: swap while that helps, and else grow."""
-    for _ in range(_MOST_MENDS):
+    for _ in range(_MAX_MENDS):
         others = [j for j in ranked if j not in kept]
         if not others or not twins.conflict(kept) or twins.count(kept)[0] < _FEWEST_TWINS:
             break
@@ -147,12 +149,12 @@ def _without(inputs: list[int], dropped: int) -> list[int]:
     return [j for j in inputs if j != dropped]
 
 
-def _columns(bench: Workbench) -> NDArray[np.uint8] | None:
+def _columns(context: TrainingContext) -> NDArray[np.uint8] | None:
     """Return the training inputs as codes of shape (inputs, rows), if they are few and discrete."""
-    x = bench.training.x
-    if len(x.shape) != 2 or x.shape[1] > _MOST_INPUTS:
+    x = context.training.x
+    if len(x.shape) != 2 or x.shape[1] > _MAX_INPUTS:
         return None
-    coded = [np.unique(column, return_inverse=True) for column in decode(x[:_MOST_ROWS]).T]
-    if max(len(values) for values, _ in coded) > _MOST_VALUES:
+    coded = [np.unique(column, return_inverse=True) for column in decode(x[:_MAX_ROWS]).T]
+    if max(len(values) for values, _ in coded) > _MAX_VALUES:
         return None
     return np.array([codes for _, codes in coded], np.uint8)

@@ -7,7 +7,7 @@ from shortcutlab._core.errors import InputError
 from shortcutlab.learners.base import Learner
 from shortcutlab.methods.balancing import train_robustly
 from shortcutlab.methods.base import TwoStageMethod
-from shortcutlab.methods.context import Workbench
+from shortcutlab.methods.context import TrainingContext
 from shortcutlab.methods.data import crossed
 from shortcutlab.stats import inference
 
@@ -22,14 +22,14 @@ class Jtt(TwoStageMethod):
 
     upweight: float | None = Field(None, ge=0)
 
-    def fit(self, bench: Workbench) -> Learner:
-        data = bench.training
-        missed = inference.errors(data.logits(self.first_learner(bench)), data.y)
-        _record_some(bench, missed)
+    def fit(self, context: TrainingContext) -> Learner:
+        data = context.training
+        missed = inference.errors(data.logits(self.first_learner(context)), data.y)
+        _record_some(context, missed)
         even = max(float((~missed).sum() / missed.sum()) - 1, 0)
-        bench.notes["upweight"] = upweight = even if self.upweight is None else self.upweight
-        feed = bench.feed(weights=1 + upweight * missed, resample=True)
-        return bench.train(bench.new_learner(), feed, select=True)
+        context.notes["upweight"] = upweight = even if self.upweight is None else self.upweight
+        feed = context.feed(weights=1 + upweight * missed, resample=True)
+        return context.train(context.new_learner(), feed, select=True)
 
 
 class Spare(TwoStageMethod):
@@ -37,16 +37,16 @@ class Spare(TwoStageMethod):
 
     most_clusters: int = Field(4, ge=2, le=50)
 
-    def fit(self, bench: Workbench) -> Learner:
-        data = bench.training
-        logits = data.logits(self.first_learner(bench))
-        found = inference.clusters(logits, data.y, bench.rng, most=self.most_clusters)
-        bench.record_minority(found.minority)
+    def fit(self, context: TrainingContext) -> Learner:
+        data = context.training
+        logits = data.logits(self.first_learner(context))
+        found = inference.clusters(logits, data.y, context.rng, most=self.most_clusters)
+        context.record_minority(found.minority)
         powers = np.where(found.silhouettes >= _CLEAR_SILHOUETTE, 1, 2)
         weights = 1 / found.sizes.astype(np.float64) ** powers
         weights /= np.bincount(data.y, weights)[data.y]
-        feed = bench.feed(weights=weights, resample=True)
-        return bench.train(bench.new_learner(), feed, select=True)
+        feed = context.feed(weights=weights, resample=True)
+        return context.train(context.new_learner(), feed, select=True)
 
 
 class Eiil(TwoStageMethod):
@@ -54,17 +54,17 @@ class Eiil(TwoStageMethod):
 
     step_size: float = Field(0.01, gt=0)
 
-    def fit(self, bench: Workbench) -> Learner:
-        data = bench.training
-        apart = inference.environments(data.logits(self.first_learner(bench)), data.y)
-        _record_some(bench, apart)
-        return train_robustly(bench, crossed(data.y, apart), step_size=self.step_size)
+    def fit(self, context: TrainingContext) -> Learner:
+        data = context.training
+        apart = inference.environments(data.logits(self.first_learner(context)), data.y)
+        _record_some(context, apart)
+        return train_robustly(context, crossed(data.y, apart), step_size=self.step_size)
 
 
-def _record_some(bench: Workbench, inferred: inference.Mask) -> None:
+def _record_some(context: TrainingContext, inferred: inference.Mask) -> None:
     if not inferred.any():
         raise InputError(
             "The first stage fitted every training row, so its error set is empty and there is "
             "nothing to weight. Lower method.first_stage."
         )
-    bench.record_minority(inferred)
+    context.record_minority(inferred)

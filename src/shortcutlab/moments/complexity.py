@@ -13,7 +13,7 @@ from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab.moments import inputs
 from shortcutlab.stats.metrics import Codes, Floats, balanced_rows
 
-MOST_FIT_ROWS, MOST_SCORE_ROWS = 6000, 4000
+MAX_FIT_ROWS, MAX_SCORE_ROWS = 6000, 4000
 _FEWEST_IN_GROUP = 8
 _COMPONENTS = 128
 _ENOUGH = 0.9  # The share of the best accuracy above chance at which a level counts as enough.
@@ -140,7 +140,7 @@ def _split(
         if mask.dtype != bool or mask.shape != groups.shape:
             raise InputError(f"held_out must be a mask: {len(groups):,} values, True or False.")
         fit, score = balanced(~mask, _FEWEST_IN_GROUP * 3 // 4), balanced(mask, 1)
-    return fit[: max(MOST_FIT_ROWS // count, 4)], score[: max(MOST_SCORE_ROWS // count, 1)]
+    return fit[: max(MAX_FIT_ROWS // count, 4)], score[: max(MAX_SCORE_ROWS // count, 1)]
 
 
 def _reduce(known: Floats, unseen: Floats, seed: int) -> tuple[Floats, Floats]:

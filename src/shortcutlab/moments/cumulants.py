@@ -12,7 +12,7 @@ from shortcutlab.moments import inputs
 from shortcutlab.moments.covariance import mean_of
 from shortcutlab.stats.metrics import Floats
 
-MOST_ORDER = 64  # The most axes that a NumPy array can have.
+MAX_ORDER = 64  # The most axes that a NumPy array can have.
 
 Statistic = Callable[[Floats, Floats, int], Floats]
 
@@ -122,7 +122,7 @@ def _measure(
     weights: ArrayLike | None,
     directions: ArrayLike | None,
 ) -> Floats:
-    order = check_count("order", order, least=1, most=MOST_ORDER)
+    order = check_count("order", order, least=1, most=MAX_ORDER)
     array = inputs.as_rows("x", x)
     rows, chances = inputs.flat(array), as_probabilities(weights, len(array))
     if directions is None:

@@ -8,7 +8,7 @@ from shortcutlab.moments.covariance import Gaussian
 from shortcutlab.stats.metrics import Floats
 
 _SMALL_RATE = 1e-2  # Below this the closed forms cancel, and their series are exact to 1e-13.
-_MOST_REFINEMENTS = 300
+_MAX_REFINEMENTS = 300
 
 
 def exponential_rates(mean: Floats) -> Floats:
@@ -87,7 +87,7 @@ def refine(rows: Floats, target: Gaussian, low: Floats, high: Floats) -> Floats:
     factor, deviation = target.factor / unit, np.sqrt(target.variance) / unit
     floor, ceiling = (((end - target.mean) / unit).astype(rows.dtype) for end in (low, high))
     current = previous = ((rows - target.mean) / unit).astype(rows.dtype)
-    for step in range(_MOST_REFINEMENTS):
+    for step in range(_MAX_REFINEMENTS):
         centred = current - current.mean(axis=0)
         own = np.linalg.multi_dot([centred, centred.T, centred]) / count
         wanted = np.linalg.multi_dot([centred, factor.T, factor])

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from shortcutlab._core.errors import InputError
 from shortcutlab.stats.metrics import Floats
 
-MOST_ENTRIES = 2**26  # Half a gigabyte of float64: a covariance of 8,192 dimensions.
+MAX_ENTRIES = 2**26  # Half a gigabyte of float64: a covariance of 8,192 dimensions.
 _BLOCK_ENTRIES = 2**23
 
 Bounds = tuple[ArrayLike, ArrayLike]
@@ -119,10 +119,10 @@ def _usual_range(arrays: tuple[NDArray[Any], ...]) -> tuple[float, float]:
 
 
 def check_entries(what: str, dimensions: int, order: int, remedy: str) -> None:
-    if dimensions**order > MOST_ENTRIES:
+    if dimensions**order > MAX_ENTRIES:
         raise InputError(
             f"{what} in {dimensions:,} dimensions has {dimensions:,}^{order} entries, past the "
-            f"limit of {MOST_ENTRIES:,}. {remedy}"
+            f"limit of {MAX_ENTRIES:,}. {remedy}"
         )
 
 

@@ -12,8 +12,8 @@ from shortcutlab._core.storage import check_overwrite
 from shortcutlab.ordering.results import Orders
 from shortcutlab.ordering.runner import OrdersRunner
 from shortcutlab.ordering.settings import OrdersSettings
-from shortcutlab.runs.api import check_draft
-from shortcutlab.runs.loading import Source, read_draft
+from shortcutlab.runs.api import check_config
+from shortcutlab.runs.loading import Source, read_config
 from shortcutlab.tasks import Task
 
 if TYPE_CHECKING:
@@ -63,10 +63,12 @@ def plan(
     task: Task | None = None,
     model: "nn.Module | None" = None,
 ) -> OrdersRunner:
-    draft = read_draft(experiment)
-    table = draft.changed(changes).table.get("orders") or {}
-    settings = OrdersSettings.parse(table, within="orders", context=draft.folder)
-    return OrdersRunner(check_draft(draft, changes, task, model), settings, task=task, module=model)
+    config = read_config(experiment)
+    table = config.changed(changes).table.get("orders") or {}
+    settings = OrdersSettings.parse(table, within="orders", context=config.folder)
+    return OrdersRunner(
+        check_config(config, changes, task, model), settings, task=task, module=model
+    )
 
 
 def orders_in_folder(

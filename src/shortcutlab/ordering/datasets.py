@@ -22,9 +22,9 @@ from shortcutlab.stats.metrics import Codes, Floats, balanced_rows
 from shortcutlab.tasks import Examples, Task
 
 ONLINE_ROWS = 50_000  # Drawn from a task with no training set, to fit clones on.
-MOST_ENTRIES = 2**30
+MAX_ENTRIES = 2**30
 SHOWN = 10
-_MOST_COMPARED_ROWS = 20_000
+_MAX_COMPARED_ROWS = 20_000
 
 
 class CloneTask(Task):
@@ -60,7 +60,7 @@ class CloneTask(Task):
         return self._digest
 
 
-class Material:
+class CloneDatasets:
     """Makes each set when it is first needed, from training rows only.
 
     What takes long to make is kept in ``cache``, so that a restart does not make it again.
@@ -168,7 +168,7 @@ class Material:
     def _mismatch(self, name: str, drawn: Examples) -> Mismatch:
         """A generator claims no moments of its own, so it is held to those of the real rows."""
         target = self._fitted(name if name in CLONE_KINDS else "gaussian")
-        each = max(_MOST_COMPARED_ROWS // len(self._task.class_names), 2)
+        each = max(_MAX_COMPARED_ROWS // len(self._task.class_names), 2)
         rows = np.concatenate([np.flatnonzero(drawn.y == y)[:each] for y in np.unique(drawn.y)])
         return target.mismatch(drawn.inputs(rows), drawn.y[rows])
 
@@ -187,10 +187,10 @@ def training_rows(task: Task, seed: int) -> Examples:
             "Clones need images or rows of numbers, and this task has text or tokens. "
             "Run it on embeddings instead."
         )
-    if len(real) * np.prod(task.input_shape) > MOST_ENTRIES:
+    if len(real) * np.prod(task.input_shape) > MAX_ENTRIES:
         raise InputError(
             f"{len(real):,} inputs of shape {task.input_shape} are past the limit of "
-            f"{MOST_ENTRIES:,} numbers for a clone. Use fewer samples or a smaller size."
+            f"{MAX_ENTRIES:,} numbers for a clone. Use fewer samples or a smaller size."
         )
     for name, count in zip(task.class_names, np.bincount(real.y), strict=False):
         if count:
@@ -202,7 +202,7 @@ def training_rows(task: Task, seed: int) -> Examples:
 
 def check_test_rows(task: Task, settings: OrdersSettings) -> None:
     """Refuse more rows than can be drawn. Grafts and images are limited by the rows there are."""
-    most = MOST_ENTRIES // int(np.prod(task.input_shape))
+    most = MAX_ENTRIES // int(np.prod(task.input_shape))
     if settings.rows > most and set(settings.test_on) & set(CLONE_KINDS):
         raise InputError(
             f"orders.rows is {settings.rows:,}, but at most {most:,} inputs of shape "

@@ -14,7 +14,7 @@ from shortcutlab._core.folders import how_to_resume
 from shortcutlab._core.progress import Progress
 from shortcutlab.ordering import store
 from shortcutlab.ordering.datasets import (
-    Material,
+    CloneDatasets,
     check_test_rows,
     profile_of,
     training_rows,
@@ -82,14 +82,14 @@ class OrdersRunner:
             if earlier is None:
                 store.save_orders(result, directory)
             seed, cache = self.experiment.seed, directory / store.CACHE
-            material = Material(
+            datasets = CloneDatasets(
                 self._task, self.settings, self._own, seed=seed, cache=cache, notify=notify
             )
             try:
                 if not result.samples:
-                    self._survey(result, material, notify)
+                    self._survey(result, datasets, notify)
                     store.save_orders(result, directory)
-                self._train(result, material, directory, progress)
+                self._train(result, datasets, directory, progress)
             except KeyboardInterrupt:
                 notify(f"Stopped. {how_to_resume(directory, overwrite=overwrite)}")
                 raise
@@ -103,17 +103,19 @@ class OrdersRunner:
             shutil.rmtree(cache, ignore_errors=True)
             return result
 
-    def _survey(self, result: Orders, material: Material, notify: Callable[[str], None]) -> None:
+    def _survey(
+        self, result: Orders, datasets: CloneDatasets, notify: Callable[[str], None]
+    ) -> None:
         if self.settings.profile:
             notify("Measuring the complexity profile.")
             try:
                 result.profile = profile_of(self._task, self.experiment.seed)
             except InputError as error:
                 warnings.warn(f"There is no complexity profile. {error}", stacklevel=2)
-        result.matches, result.samples = material.survey()
+        result.matches, result.samples = datasets.survey()
 
     def _train(
-        self, result: Orders, material: Material, directory: Path, progress: Progress
+        self, result: Orders, datasets: CloneDatasets, directory: Path, progress: Progress
     ) -> None:
         curves = []
         for index, (name, seed) in enumerate(self._plan):
@@ -121,8 +123,8 @@ class OrdersRunner:
             before = index * self.experiment.training.steps
             run = earlier = _ended_run(folder)
             if run is None:
-                task = material.task(name, seed, digest_of(self.fingerprint, name, seed))
-                probes = material.probes if name == REAL else []
+                task = datasets.task(name, seed, digest_of(self.fingerprint, name, seed))
+                probes = datasets.probes if name == REAL else []
                 runner = Runner(
                     self._one(name, seed), task=task, module=self._module, probes=probes
                 )

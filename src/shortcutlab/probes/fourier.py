@@ -10,7 +10,7 @@ from shortcutlab.learners.base import Network
 from shortcutlab.probes.base import Reading
 from shortcutlab.theory.fourier import cube, walsh_hadamard
 
-MOST_EXACT_INPUTS = 14
+MAX_EXACT_INPUTS = 14
 _SAMPLED_ROWS = 2**13
 
 
@@ -29,7 +29,7 @@ class FourierProbe:
             if len(set(term)) < len(term) or not all(0 <= index < inputs for index in term):
                 raise InputError(f"A term lists different inputs from 0 to {inputs - 1}: {term}.")
             row[list(term)] = True
-        self.exact = inputs <= MOST_EXACT_INPUTS
+        self.exact = inputs <= MAX_EXACT_INPUTS
         if self.exact:
             self._x = cube(inputs).astype(np.float32)
         else:

@@ -12,7 +12,7 @@ from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab.moments.clones import ALWAYS_BOUNDED
 from shortcutlab.moments.grafts import GRAFT_KINDS
 from shortcutlab.moments.inputs import (
-    MOST_ENTRIES,
+    MAX_ENTRIES,
     Bounds,
     as_rows,
     check_same_shape,
@@ -25,8 +25,8 @@ from shortcutlab.tasks.base import digest_of
 from shortcutlab.tasks.examples import decode
 
 PROBE_ROWS = 2000
-_MOST_FITTED_ENTRIES = 2**27  # Of one class, for a graft: 43,000 CIFAR images, or 890 at 224 × 224.
-_WIDEST_MAP = math.isqrt(MOST_ENTRIES)
+_MAX_FITTED_ENTRIES = 2**27  # Of one class, for a graft: 43,000 CIFAR images, or 890 at 224 × 224.
+_WIDEST_MAP = math.isqrt(MAX_ENTRIES)
 
 
 def metric_name(kind: str) -> str:
@@ -174,7 +174,7 @@ def usual_bounds(x: Floats) -> Bounds:
 
 
 def _most_fitted_rows(kind: str, width: int) -> int:
-    most = max(_MOST_FITTED_ENTRIES // width, 2)
+    most = max(_MAX_FITTED_ENTRIES // width, 2)
     if kind == "gaussian-transport" and width > _WIDEST_MAP:
         return min(most, _WIDEST_MAP // 2)  # The map then lies in the span of two classes' rows.
     return most

@@ -22,15 +22,15 @@ from shortcutlab.probes.neurons import ResponseProbe, WeightProbe
 from shortcutlab.stats.inference import true_minority
 from shortcutlab.tasks import BooleanTask, Examples, Task
 
-MOST_PROBE_STEPS = 10_000
+MAX_PROBE_STEPS = 10_000
 _LOG_SPAN = 2500  # The last step over the first, by default: little happens before that.
 _BY_DEFAULT = "decoding", "fourier", "neurons"
 _FIT_ROWS, _MINORITY_ROWS = 1000, 5000
-_MOST_STORED_WEIGHTS = 5_000_000
+_MAX_STORED_WEIGHTS = 5_000_000
 
 
 class ProbeSettings(Settings):
-    count: int | None = Field(None, ge=1, le=MOST_PROBE_STEPS)
+    count: int | None = Field(None, ge=1, le=MAX_PROBE_STEPS)
     spacing: Literal["log", "even"] | None = None
     first: int | None = Field(None, ge=1)
     every: int | None = Field(None, ge=1)
@@ -60,7 +60,7 @@ class ProbeSettings(Settings):
         """
         if self.every is not None:
             asked = -(-steps // self.every)
-            check_count("training.steps / probes.every", asked, most=MOST_PROBE_STEPS)
+            check_count("training.steps / probes.every", asked, most=MAX_PROBE_STEPS)
             return [*range(0, steps, self.every), steps]
         count = min(self.count or 1, steps)
         if self.spacing == "even":
@@ -159,7 +159,7 @@ def _fourier(task: Task) -> Probe | None:
 def _neurons(task: Task, network: Network, observations: int) -> Probe | None:
     layers, blocks = network.hidden_weights(), task.input_blocks
     if blocks is not None and layers and layers[0].shape[1] == len(blocks):
-        small = layers[0].size * observations <= _MOST_STORED_WEIGHTS
+        small = layers[0].size * observations <= _MAX_STORED_WEIGHTS
         return WeightProbe(blocks, each_input=small and isinstance(task, BooleanTask))
     rows = np.concatenate(task.decoder_rows())
     varied = len(task.attribute_names) > 1 and len(rows)

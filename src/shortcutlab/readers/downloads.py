@@ -15,7 +15,7 @@ from shortcutlab._core.errors import InputError
 from shortcutlab._core.storage import atomic
 
 TIMEOUT_SECONDS = 20.0
-_MOST_BYTES = 2**30  # The largest file has 170 MB; an endless answer must not fill the disk.
+_MAX_BYTES = 2**30  # The largest file has 170 MB; an endless answer must not fill the disk.
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _download(mirrors: tuple[str, ...], path: Path, digest: str) -> None:
 def _save(url: str, path: Path) -> str:
     digest = hashlib.md5(usedforsecurity=False)
     with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as answer, path.open("wb") as file:
-        while file.tell() < _MOST_BYTES and (block := answer.read(2**20)):
+        while file.tell() < _MAX_BYTES and (block := answer.read(2**20)):
             digest.update(block)
             file.write(block)
     return digest.hexdigest()

@@ -14,7 +14,7 @@ from shortcutlab.learners.settings import OBJECT
 from shortcutlab.methods import Method
 from shortcutlab.probes import Probe
 from shortcutlab.probes.base import check_probes
-from shortcutlab.runs.loading import Draft, Source, read_draft
+from shortcutlab.runs.loading import RawConfig, Source, read_config
 from shortcutlab.runs.results import Run
 from shortcutlab.runs.runner import Runner
 from shortcutlab.runs.specification import Experiment, with_defaults
@@ -97,22 +97,22 @@ def check_run(
     for key in given(changes):
         if (table := key.partition(".")[0]) in ("sweep", "orders"):
             raise InputError(f"{key} has no effect on a run. Remove it, or use `{table}`.")
-    return check_draft(read_draft(source), changes, task, model)
+    return check_config(read_config(source), changes, task, model)
 
 
-def check_draft(
-    draft: Draft, changes: Mapping[str, Any], task: Task | None, model: object
+def check_config(
+    config: RawConfig, changes: Mapping[str, Any], task: Task | None, model: object
 ) -> Experiment:
     """Check an experiment in which Python objects may stand in for tables."""
-    table = dict(draft.table)
+    table = dict(config.table)
     if task is not None:
         if not isinstance(task, Task):
             raise InputError(f"task must be a shortcutlab.tasks.Task, not {type(task).__name__}.")
         table["task"] = {"kind": OBJECT}
     if model is not None:
         table["model"] = {"kind": OBJECT}
-    draft = Draft(table, draft.folder).changed(changes)
+    config = RawConfig(table, config.folder).changed(changes)
     if isinstance(task, BooleanTask | DominoTask | ColouredTask):
         kind = BooleanSettings if isinstance(task, BooleanTask) else DominoSettings
-        draft = Draft(with_defaults(draft.table, kind), draft.folder)
-    return draft.check()
+        config = RawConfig(with_defaults(config.table, kind), config.folder)
+    return config.check()

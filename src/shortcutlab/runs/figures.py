@@ -24,8 +24,8 @@ from shortcutlab.runs.results import Run
 from shortcutlab.theory import optimal_spurious_margin
 
 _BLOCK_COLOURS = np.array([CORE, SPURIOUS, NOISE])
-_MOST_NEURONS = 300
-_MOST_LAYERS = 6
+_MAX_NEURONS = 300
+_MAX_LAYERS = 6
 
 
 def curves(run: Run) -> Figure | None:
@@ -131,7 +131,7 @@ def neurons(run: Run) -> Figure | None:
     what = "Response to {}" if "unit_responses" in run.traces else "Mean |weight| on {}"
     for position, (title, sizes, sides) in enumerate(layers, start=1):
         axes = figure.add_subplot(rows, columns, position)
-        some = slice(None, None, -(-sizes.shape[1] // _MOST_NEURONS))
+        some = slice(None, None, -(-sizes.shape[1] // _MAX_NEURONS))
         paths, colours = sizes[:, some, :2].transpose(1, 0, 2), _BLOCK_COLOURS[sides[-1, some]]
         axes.add_collection(LineCollection(list(paths), colors=colours, linewidths=0.6, alpha=0.45))
         axes.scatter(paths[:, -1, 0], paths[:, -1, 1], c=colours, s=7, zorder=3, linewidths=0)
@@ -230,7 +230,7 @@ def _layers(run: Run) -> list[tuple[str, NDArray[Any], NDArray[Any]]]:
     if "unit_responses" in traces:
         return [("Units before the head", traces["unit_responses"], traces["unit_subnetwork"])]
     depth = sum(f"layer{number}_weights" in traces for number in range(1, len(traces) + 1))
-    numbers = np.unique(np.linspace(1, depth, min(depth, _MOST_LAYERS - 1)).round().astype(int))
+    numbers = np.unique(np.linspace(1, depth, min(depth, _MAX_LAYERS - 1)).round().astype(int))
     return [
         (f"Hidden layer {n}", traces[f"layer{n}_weights"], traces[f"layer{n}_subnetwork"])
         for n in numbers

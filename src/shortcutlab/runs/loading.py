@@ -20,13 +20,13 @@ Source = str | os.PathLike[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Draft:
+class RawConfig:
     """An experiment as written, not yet checked. Its paths are relative to ``folder``."""
 
     table: Mapping[str, Any]
     folder: Path
 
-    def changed(self, settings: Mapping[str, Any], *, from_outside: bool = True) -> "Draft":
+    def changed(self, settings: Mapping[str, Any], *, from_outside: bool = True) -> "RawConfig":
         """Return a draft with dotted keys set. None removes a key, so its default applies."""
         table = _copied(self.table)
         for key, value in settings.items():
@@ -38,7 +38,7 @@ class Draft:
                     holder = ".".join(parents[:depth])
                     raise InputError(f"Cannot set {key}: {holder} is {inner!r}, not a table.")
             inner[last] = _copied(value, Override if from_outside else None)
-        return Draft(table, self.folder)
+        return RawConfig(table, self.folder)
 
     def check(self) -> Experiment:
         """Return the experiment, which leaves out the ``[sweep]`` and ``[orders]`` tables."""
@@ -46,14 +46,14 @@ class Draft:
         return Experiment.parse(table, context=self.folder)
 
 
-def read_draft(source: Source) -> Draft:
+def read_config(source: Source) -> RawConfig:
     if isinstance(source, Mapping):
-        return Draft(_copied(source), Path())
+        return RawConfig(_copied(source), Path())
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"An experiment is a preset's name, a file or a dict, not {source!r}.")
     path = Path(source).expanduser()
     if source in preset_names() and not path.is_file():
-        return Draft({"name": source, **tomllib.loads(preset_text(str(source)))}, Path())
+        return RawConfig({"name": source, **tomllib.loads(preset_text(str(source)))}, Path())
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give an experiment's TOML file or a preset's name.")
     if not path.exists():
@@ -62,7 +62,7 @@ def read_draft(source: Source) -> Draft:
         advice = suggest(source, preset_names(), most=30)
         raise InputError(f"There is no preset or file called {str(source)!r}. {advice}")
     try:
-        return Draft({"name": path.stem, **tomllib.loads(_text(path))}, path.parent)
+        return RawConfig({"name": path.stem, **tomllib.loads(_text(path))}, path.parent)
     except tomllib.TOMLDecodeError as error:
         hint = " Write a Windows path with / or in 'single quotes'." if "\\" in _text(path) else ""
         raise InputError(f"{path} is not valid TOML: {error}.{hint}") from error

@@ -25,7 +25,7 @@ ENDED = ("done", "diverged")  # Running such a run again would change nothing.
 NamedArrays = dict[str, NDArray[Any]]
 
 _SAMPLE_IMAGES = 8
-_MOST_SAMPLE_GROUPS = 10
+_MAX_SAMPLE_GROUPS = 10
 
 
 @dataclass(eq=False, kw_only=True)
@@ -135,7 +135,7 @@ def describe_task(task: Task) -> tuple[dict[str, Any], NamedArrays]:
     if len(task.input_shape) != 3 or task.input_shape[0] not in (1, 3):
         blocks = task.input_blocks
         return facts, {} if blocks is None else {"input_blocks": blocks}
-    classes, values = (min(size, _MOST_SAMPLE_GROUPS) for size in task.group_shape)
+    classes, values = (min(size, _MAX_SAMPLE_GROUPS) for size in task.group_shape)
     each = max(_SAMPLE_IMAGES // values, 1)
     rows = np.concatenate([
         np.flatnonzero((evaluation.y == label) & (evaluation.attribute == value))[:each]

@@ -18,7 +18,7 @@ from shortcutlab._core.randomness import child_seed
 from shortcutlab.learners.base import Arrays, Learner
 from shortcutlab.learners.choose import make_learner
 from shortcutlab.learners.settings import OBJECT
-from shortcutlab.methods import Workbench
+from shortcutlab.methods import TrainingContext
 from shortcutlab.methods.loop import Loop
 from shortcutlab.probes import FourierProbe, Probe
 from shortcutlab.probes.base import Diverged, Recorder
@@ -161,20 +161,22 @@ class Runner:
         run.status = "interrupted"
         method, seed = self.experiment.method, self.experiment.seed
         steps = self.experiment.training.steps
-        bench = Workbench(method, self.task, loop, self._new_learner, steps=steps, seed=seed)
+        context = TrainingContext(
+            method, self.task, loop, self._new_learner, steps=steps, seed=seed
+        )
         try:
             with threadpool_limits(1, user_api="blas"):  # As in a sweep, to round alike.
-                learner = method.fit(bench)
+                learner = method.fit(context)
             if not isinstance(learner, Learner):
                 raise InputError(
                     f"The fit of {method.name} must return a learner, not {learner!r}."
                 )
-            bench._probe_result(learner)
+            context._probe_result(learner)
             run.status, run.weights = "done", dict(learner.weights())
         except Diverged:
             run.status = "diverged"
         finally:
-            run.steps, run.method = loop.step, bench._record()
+            run.steps, run.method = loop.step, context._record()
             run.seconds += time.monotonic() - began
             run.history, run.traces = split_recording(loop.recorder.arrays())
 

@@ -12,7 +12,7 @@ from shortcutlab.stats.metrics import Codes, Floats, log_softmax
 Mask = NDArray[np.bool_]
 
 _SILHOUETTE_ROWS = 1000
-_MOST_CLUSTERED_ROWS = 20_000
+_MAX_CLUSTERED_ROWS = 20_000
 
 
 def true_minority(y: Codes, attribute: Codes, masses: Floats, *, aligned: bool) -> Mask:
@@ -95,7 +95,7 @@ def _k_means(points: Floats, k: int, seed: int) -> tuple[float, Codes]:
         return 0.0, np.zeros(len(points), np.intp)
     with warnings.catch_warnings(), threadpool_limits(1):
         warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer distinct points than k.
-        model = KMeans(k, n_init=10, random_state=seed).fit(points[:_MOST_CLUSTERED_ROWS])
+        model = KMeans(k, n_init=10, random_state=seed).fit(points[:_MAX_CLUSTERED_ROWS])
         members = np.unique(model.predict(points), return_inverse=True)[1]
         some = slice(_SILHOUETTE_ROWS)
         if len(np.unique(members[some])) < 2:

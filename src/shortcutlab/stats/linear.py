@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from shortcutlab.stats.metrics import Codes, Floats
 
-_MOST_NEWTON_UNITS = 600  # Past this, forming the Hessian costs more than it saves.
+_MAX_NEWTON_UNITS = 600  # Past this, forming the Hessian costs more than it saves.
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def fit_decoder(embeddings: Floats, targets: Codes) -> Head:
     probe, go to Newton's method instead: it reaches the optimum several times sooner.
     """
     classes = int(targets.max()) + 1
-    if classes == 2 and embeddings.shape[1] <= _MOST_NEWTON_UNITS:
+    if classes == 2 and embeddings.shape[1] <= _MAX_NEWTON_UNITS:
         solution = _newton(embeddings, targets)
         return Head(np.outer([-0.5, 0.5], solution[:-1]), np.array([-0.5, 0.5]) * solution[-1])
 

@@ -10,12 +10,12 @@ from typing import Any
 from shortcutlab._core.errors import InputError, check_count
 from shortcutlab._core.progress import is_watched, notifier, show_progress
 from shortcutlab._core.storage import check_overwrite
-from shortcutlab.runs.loading import Source, read_draft
+from shortcutlab.runs.loading import Source, read_config
 from shortcutlab.sweeps import store
-from shortcutlab.sweeps.grid import MOST_RUNS, Grid, expand
+from shortcutlab.sweeps.grid import MAX_RUNS, Grid, expand
 from shortcutlab.sweeps.results import Sweep
 from shortcutlab.sweeps.sweeper import Sweeper
-from shortcutlab.sweeps.workers import Place
+from shortcutlab.sweeps.workers import ExecutorConfig
 
 
 def sweep(
@@ -59,7 +59,7 @@ def sweep(
     1.0
     """
     check_overwrite(out, overwrite)
-    place = Place(jobs, scheduler, executor)
+    place = ExecutorConfig(jobs, scheduler, executor)
     grid = read_grid(experiment, settings or {}, over=over, seeds=seeds)
     return carry_out(
         Sweeper(grid, metric=metric, baseline=baseline),
@@ -84,13 +84,13 @@ def read_grid(
         if "sweep.seed" in changes:
             raise InputError("The seeds are given twice. Keep seeds, or the list sweep.seed.")
         if isinstance(seeds, numbers.Number | str):
-            seeds = range(check_count("seeds", seeds, least=1, most=MOST_RUNS))
+            seeds = range(check_count("seeds", seeds, least=1, most=MAX_RUNS))
         changes["sweep.seed"] = list(seeds)  # type: ignore[arg-type]
-    return expand(read_draft(experiment), changes)
+    return expand(read_config(experiment), changes)
 
 
 def carry_out(
-    sweeper: Sweeper, place: Place, directory: Path | None, *, overwrite: bool, shown: bool
+    sweeper: Sweeper, place: ExecutorConfig, directory: Path | None, *, overwrite: bool, shown: bool
 ) -> Sweep:
     """Carry out a sweep, and write its table and report."""
     result = sweeper.sweep

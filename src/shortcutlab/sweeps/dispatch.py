@@ -15,8 +15,8 @@ from shortcutlab.readers.downloads import DOWNLOADS
 from shortcutlab.runs.results import Run
 from shortcutlab.sweeps import work
 from shortcutlab.sweeps.files import (
+    FileHashes,
     Files,
-    Library,
     Table,
     is_path,
     replaced,
@@ -24,7 +24,7 @@ from shortcutlab.sweeps.files import (
 )
 from shortcutlab.sweeps.workers import Workers
 
-MOST_SENT_BYTES = 2**31
+MAX_SENT_BYTES = 2**31
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,10 @@ class Job:
 
 
 class Dispatcher:
-    def __init__(self, workers: Workers, library: Library) -> None:
+    def __init__(self, workers: Workers, library: FileHashes) -> None:
         self._workers, self._library = workers, library
         self._ahead = workers.ahead
-        self._parcels: dict[frozenset[int], Any] = {}
+        self._bundles: dict[frozenset[int], Any] = {}
         self._sent: set[str] = set()
 
     def results(
@@ -86,8 +86,8 @@ class Dispatcher:
 
     def _submit(self, job: Job) -> Future[Any]:
         try:
-            table, parcel = (job.table, None) if self._workers.send is None else self._packed(job)
-            return self._workers.submit(work.carry_out, table, __version__, parcel)
+            table, bundle = (job.table, None) if self._workers.send is None else self._packed(job)
+            return self._workers.submit(work.carry_out, table, __version__, bundle)
         except Exception as error:
             failed: Future[Any] = Future()
             failed.set_exception(error)
@@ -125,31 +125,31 @@ class Dispatcher:
         if not used:
             return job.table, None
         which = frozenset(map(id, used))
-        if which not in self._parcels:
-            self._parcels[which] = self._parcel(used)
-        if self._parcels[which] is None:
+        if which not in self._bundles:
+            self._bundles[which] = self._bundle(used)
+        if self._bundles[which] is None:
             return job.table, None
         self._sent.add(job.key)
-        return table, self._parcels[which]
+        return table, self._bundles[which]
 
-    def _parcel(self, used: list[Files]) -> Any:
+    def _bundle(self, used: list[Files]) -> Any:
         assert self._workers.send is not None
         sizes = {path: size for files in used for path, (size, _) in files.stamps.items()}
         total = sum(sizes.values())
-        if total > MOST_SENT_BYTES:
+        if total > MAX_SENT_BYTES:
             warnings.warn(
                 f"The data of a run take {total / 2**30:.1f} GiB, and at most "
-                f"{MOST_SENT_BYTES / 2**30:g} GiB are sent. Workers will read the same paths "
+                f"{MAX_SENT_BYTES / 2**30:g} GiB are sent. Workers will read the same paths "
                 "on their own disks.",
                 stacklevel=2,
             )
             return None
         try:
-            parcel = work.pack(sizes)
+            bundle = work.pack(sizes)
         except OSError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
         for files in used:
             files.check_unchanged()
         if not self._workers.sends_once:
-            self._ahead = min(self._ahead, max(2, MOST_SENT_BYTES // max(total, 1)))
-        return self._workers.send(parcel)
+            self._ahead = min(self._ahead, max(2, MAX_SENT_BYTES // max(total, 1)))
+        return self._workers.send(bundle)

@@ -17,7 +17,7 @@ from shortcutlab.stats import seeds as statistics
 from shortcutlab.sweeps.results import Row, Sweep, finished, label, times
 from shortcutlab.sweeps.tables import METRIC_NAMES
 
-MOST_ENTRIES, MOST_DIFFICULTIES, MOST_GRID_LINES = 24, 12, 40
+MAX_ENTRIES, MAX_DIFFICULTIES, MAX_GRID_LINES = 24, 12, 40
 _DASHES = ("-", "--", ":")
 _ROW_HEIGHT = 0.24
 
@@ -26,15 +26,15 @@ Entries = dict[str, list[Row]]
 
 def shown_cells(sweep: Sweep) -> dict[str, Entries]:
     """Return as much of the grid as a figure has room for."""
-    cells = islice(sweep.cells.items(), MOST_DIFFICULTIES)
-    return {name: dict(islice(entries.items(), MOST_ENTRIES)) for name, entries in cells}
+    cells = islice(sweep.cells.items(), MAX_DIFFICULTIES)
+    return {name: dict(islice(entries.items(), MAX_ENTRIES)) for name, entries in cells}
 
 
 def ranking(sweep: Sweep) -> Figure | None:
     """Each entry's seeds and interval, beside its paired difference from the baseline."""
     if len(sweep.cells) > 1 or len(sweep.entries) < 2:
         return None
-    board = sweep.leaderboard().head(MOST_ENTRIES)
+    board = sweep.leaderboard().head(MAX_ENTRIES)
     entries = next(iter(sweep.cells.values()))
     figure = new_figure(height=0.8 + 1.15 * _ROW_HEIGHT * len(board))
     means, differences = figure.subplots(1, 2, sharey=True)
@@ -69,7 +69,7 @@ def grid(sweep: Sweep) -> Figure | None:
     means = cells.groupby([0, 1])[2].mean().unstack().loc[cells[0].unique(), cells[1].unique()]
     if means.shape[1] > max(5, len(means)):  # Long names are easier to read down the side.
         means = means.T
-    means = means.iloc[:MOST_GRID_LINES, :MOST_DIFFICULTIES]
+    means = means.iloc[:MAX_GRID_LINES, :MAX_DIFFICULTIES]
     figure = new_figure(height=1.0 + 1.3 * _ROW_HEIGHT * len(means))
     axes = figure.subplots()
     lowest = min(0.0, means.min(axis=None))

@@ -36,7 +36,7 @@ class Files:
                 raise InputError(f"{path} changed during the sweep. Run the sweep again.")
 
 
-class Library:
+class FileHashes:
     """Finds and digests the files of many experiments, reading each file once."""
 
     def __init__(self) -> None:

@@ -10,10 +10,10 @@ from typing import Any
 
 from shortcutlab._core.errors import InputError, check_count, suggest
 from shortcutlab.methods.registry import METHODS
-from shortcutlab.runs.loading import Draft
+from shortcutlab.runs.loading import RawConfig
 from shortcutlab.runs.specification import Experiment
 
-MOST_RUNS = 100_000
+MAX_RUNS = 100_000
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,13 @@ class Grid:
     points: list[Point]
 
 
-def expand(draft: Draft, overrides: Mapping[str, Any]) -> Grid:
+def expand(config: RawConfig, overrides: Mapping[str, Any]) -> Grid:
     """Return every combination, the last axis varying fastest. Any that is invalid is refused.
 
     An override of ``sweep.KEY`` replaces that list, and one of a swept key narrows it to a value.
     """
     try:
-        return _expand(draft, overrides)
+        return _expand(config, overrides)
     except InputError as error:
         for key, value in overrides.items():
             is_list = isinstance(value, list) and not key.startswith("sweep")
@@ -63,18 +63,18 @@ def expand(draft: Draft, overrides: Mapping[str, Any]) -> Grid:
         raise
 
 
-def _expand(draft: Draft, overrides: Mapping[str, Any]) -> Grid:
-    lists, plain = _lists(draft, overrides)
+def _expand(config: RawConfig, overrides: Mapping[str, Any]) -> Grid:
+    lists, plain = _lists(config, overrides)
     if not lists:
         raise InputError(
             "There is nothing to sweep. Give --seeds (seeds= in Python), or add a [sweep] table "
             'of lists, such as "task.strength" = [0.5, 0.9].'
         )
     axes = [_axis(key, values) for key, values in lists.items()]
-    check_count("The number of runs", math.prod(len(a.choices) for a in axes), most=MOST_RUNS)
+    check_count("The number of runs", math.prod(len(a.choices) for a in axes), most=MAX_RUNS)
     _refuse_idle(axes, plain)
-    rest = {key: table for key, table in draft.table.items() if key != "sweep"}
-    base = Draft(rest, draft.folder).changed(plain)
+    rest = {key: table for key, table in config.table.items() if key != "sweep"}
+    base = RawConfig(rest, config.folder).changed(plain)
     combinations = itertools.product(*(axis.choices for axis in axes))
     return Grid(axes, [_point(base, axes, choices) for choices in combinations])
 
@@ -98,10 +98,12 @@ def describe(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key} = {text_of(value)}" for key, value in settings.items())
 
 
-def _lists(draft: Draft, overrides: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _lists(
+    config: RawConfig, overrides: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the lists by dotted key, and the overrides that are not about them."""
     overrides = dict(overrides)
-    table = draft.table.get("sweep", {})
+    table = config.table.get("sweep", {})
     if "sweep" in overrides:
         table = _from_outside(overrides.pop("sweep")) or {}
     if not isinstance(table, Mapping):
@@ -125,7 +127,7 @@ def _lists(draft: Draft, overrides: Mapping[str, Any]) -> tuple[dict[str, Any], 
 def _from_outside(value: Any) -> Any:
     """Mark texts as overrides, whose paths start at the caller and not at the file."""
     value = list(value) if isinstance(value, range) else value
-    return Draft({}, Path()).changed({"value": value}).table["value"]
+    return RawConfig({}, Path()).changed({"value": value}).table["value"]
 
 
 def _narrowed(key: str, values: Any, wanted: Any) -> list[Any]:
@@ -212,7 +214,7 @@ def _refuse_idle(axes: list[Axis], overrides: Iterable[str]) -> None:
             )
 
 
-def _point(base: Draft, axes: list[Axis], choices: tuple[Choice, ...]) -> Point:
+def _point(base: RawConfig, axes: list[Axis], choices: tuple[Choice, ...]) -> Point:
     settings = {axis.key: choice.value for axis, choice in zip(axes, choices, strict=True)}
     changes = [change for choice in choices for change in choice.changes.items()]
     changes.sort(key=lambda change: change[0].count("."))  # Whole tables, then keys within them.

@@ -16,8 +16,8 @@ from shortcutlab.sweeps.results import Sweep, finished
 from shortcutlab.sweeps.tables import Board
 
 _FIGURES = sweep_figures.ranking, sweep_figures.grid, sweep_figures.curves, sweep_figures.arrivals
-_MOST_LISTED_RUNS = 500
-_MOST_ERRORS = 20
+_MAX_LISTED_RUNS = 500
+_MAX_ERRORS = 20
 
 
 def write_sweep_report(directory: Path, sweep: Sweep | None = None) -> Path:
@@ -34,17 +34,17 @@ def write_sweep_report(directory: Path, sweep: Sweep | None = None) -> Path:
             "sweeps/templates/sweep.html",
             sweep=sweep,
             summary=[sweep_words.tally(sweep), *sweep_words.verdicts(sweep)],
-            failures=sweep_words.failures(sweep, most=_MOST_ERRORS),
+            failures=sweep_words.failures(sweep, most=_MAX_ERRORS),
             boards=boards,
             note=sweep_tables.NOTE,
             metric=sweep_tables.METRIC_NAMES[sweep.metric].lower(),
             figures=save_figures(_FIGURES, sweep if runs else None, directory),
-            is_cut=len(sweep.cells) > sweep_figures.MOST_DIFFICULTIES
-            or len(sweep.entries) > sweep_figures.MOST_ENTRIES,
+            is_cut=len(sweep.cells) > sweep_figures.MAX_DIFFICULTIES
+            or len(sweep.entries) > sweep_figures.MAX_ENTRIES,
             thresholds=[f"{value:g}" for value in sorted({run.threshold for run in runs})],
             arrivals=_arrivals(sweep),
             methods=_methods(sweep),
-            listed=[(row, describe(row.settings)) for row in sweep.rows[:_MOST_LISTED_RUNS]],
+            listed=[(row, describe(row.settings)) for row in sweep.rows[:_MAX_LISTED_RUNS]],
             shared=_shared_settings([run.specification for run in runs]),
             versions=sorted({pair for run in runs for pair in run.versions.items()}),
         )

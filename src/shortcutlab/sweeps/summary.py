@@ -9,7 +9,7 @@ from shortcutlab.sweeps.grid import describe
 from shortcutlab.sweeps.results import Row, Sweep
 from shortcutlab.sweeps.tables import METRIC_NAMES
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 def tally(sweep: Sweep) -> str:
@@ -69,8 +69,8 @@ def _differences(sweep: Sweep, board: pd.DataFrame) -> list[str]:
             entry if len(sweep.cells) == 1 else f"{entry} ({count} of {len(sweep.cells)})"
             for entry, count in board["entry"][is_there].value_counts(sort=False).items()
         ]
-        more = f"; and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        more = f"; and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
         if names:
-            listed = "; ".join(names[:_MOST_NAMED])
+            listed = "; ".join(names[:_MAX_NAMED])
             sentences.append(f"{side} {sweep.baseline}, by the 95% interval: {listed}{more}.")
     return sentences or [f"With these seeds, no entry can be told from {sweep.baseline}."]

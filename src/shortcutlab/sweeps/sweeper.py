@@ -13,10 +13,10 @@ from shortcutlab.runs.results import Run
 from shortcutlab.runs.specification import Experiment
 from shortcutlab.sweeps import store
 from shortcutlab.sweeps.dispatch import Dispatcher, Job
-from shortcutlab.sweeps.files import Library, key_of
+from shortcutlab.sweeps.files import FileHashes, key_of
 from shortcutlab.sweeps.grid import Grid
 from shortcutlab.sweeps.results import METRICS, OWN_COLUMNS, Row, Sweep
-from shortcutlab.sweeps.workers import KeptPlace, Place
+from shortcutlab.sweeps.workers import ExecutorConfig, SharedExecutor
 
 
 class Sweeper:
@@ -29,7 +29,7 @@ class Sweeper:
         keys = [axis.key for axis in grid.axes]
         if taken := set(keys) & {*OWN_COLUMNS, *METRICS}:
             raise InputError(f"The table has a column {min(taken)!r} of its own. Rename the list.")
-        self._library = Library()
+        self._library = FileHashes()
         self._jobs: dict[str, Job] = {}
         self._rows: dict[str, list[Row]] = {}  # Two combinations may come to the same run.
         self._ended = 0
@@ -49,7 +49,7 @@ class Sweeper:
 
     def carry_out(
         self,
-        place: Place | KeptPlace,
+        place: ExecutorConfig | SharedExecutor,
         directory: Path | None,
         *,
         overwrite: bool = False,

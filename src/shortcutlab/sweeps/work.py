@@ -17,21 +17,21 @@ from shortcutlab.runs.runner import Runner
 from shortcutlab.runs.specification import Experiment
 from shortcutlab.sweeps.files import Table, replaced
 
-Parcel = Mapping[str, bytes]
+FileBundle = Mapping[str, bytes]
 
 _SENT = "<sent>"  # Starts a path that is to be looked up in the parcel.
 _GLOBAL_STATE = threading.Lock()  # PyTorch's generators and Python's import path.
 
 
-def carry_out(table: Table, version: str, parcel: Parcel | None = None) -> Run | str:
+def carry_out(table: Table, version: str, bundle: FileBundle | None = None) -> Run | str:
     """Return the run, or what went wrong as text, which travels better than an exception."""
     if version != __version__:
         return f"A worker has shortcutlab {__version__}, not {version}. Install the same on all."
     with ExitStack() as stack:
         root = ""
         try:
-            if parcel:
-                root = stack.enter_context(_unpacked(parcel))
+            if bundle:
+                root = stack.enter_context(_unpacked(bundle))
                 table = replaced(table, lambda _, text: text.replace(_SENT, root))
             return _run(table)
         except (Exception, SystemExit) as error:
@@ -63,15 +63,15 @@ def sent_path(path: str | PurePath) -> str:
     return "/".join(filter(None, [_SENT, drive, *path.parts[1:]]))
 
 
-def pack(paths: Iterable[Path]) -> Parcel:
+def pack(paths: Iterable[Path]) -> FileBundle:
     return {sent_path(path): path.read_bytes() for path in paths}
 
 
 @contextmanager
-def _unpacked(parcel: Parcel) -> Iterator[str]:
+def _unpacked(bundle: FileBundle) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="shortcutlab-") as folder:
         root = str(Path(folder).resolve())
-        for name, content in parcel.items():
+        for name, content in bundle.items():
             path = Path(name.replace(_SENT, root))
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from shortcutlab._core.errors import InputError, check_count, require
-from shortcutlab.sweeps.work import Parcel
+from shortcutlab.sweeps.work import FileBundle
 
-MOST_JOBS = 1024
-_MOST_SUBMITTED = 2000
+MAX_JOBS = 1024
+_MAX_SUBMITTED = 2000
 _SECONDS_TO_CONNECT = 10
 
 
@@ -26,14 +26,14 @@ class Workers:
     """
 
     submit: Callable[..., Future[Any]]
-    ahead: int = _MOST_SUBMITTED
-    send: Callable[[Parcel], Any] | None = None
+    ahead: int = _MAX_SUBMITTED
+    send: Callable[[FileBundle], Any] | None = None
     sends_once: bool = False
     shared: tuple[type[Exception], ...] = ()
 
 
 @dataclass(frozen=True)
-class Place:
+class ExecutorConfig:
     """The user's choice of workers, checked. Nothing is started until `opened`."""
 
     jobs: int | None = None
@@ -45,7 +45,7 @@ class Place:
         if len(chosen) > 1:
             raise InputError(f"{chosen[0]} has no effect beside {chosen[1]}. Give one of them.")
         if self.jobs is not None:
-            check_count("jobs", self.jobs, least=1, most=MOST_JOBS)
+            check_count("jobs", self.jobs, least=1, most=MAX_JOBS)
         if self.scheduler is not None:
             if not isinstance(self.scheduler, str) or not self.scheduler.strip():
                 raise InputError(
@@ -82,10 +82,10 @@ class Place:
                 yield Workers(processes.submit, ahead=2 * count)
 
 
-class KeptPlace(ExitStack):
+class SharedExecutor(ExitStack):
     """Starts a place's workers for the first sweep that needs them, and keeps them until exit."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: ExecutorConfig) -> None:
         super().__init__()
         self._place = place
         self._workers: Workers | None = None
@@ -93,7 +93,7 @@ class KeptPlace(ExitStack):
     @contextmanager
     def opened(self, runs: int, notify: Callable[[str], None]) -> Iterator[Workers]:
         if self._workers is None:  # Local processes start one by one, as runs call for them.
-            self._workers = self.enter_context(self._place.opened(MOST_JOBS, notify))
+            self._workers = self.enter_context(self._place.opened(MAX_JOBS, notify))
         yield self._workers
 
 
@@ -110,11 +110,11 @@ def _cluster(address: str, notify: Callable[[str], None]) -> Iterator[Workers]:
             "Start one with `dask scheduler`, and give the address that it prints."
         ) from error
 
-    def send(parcel: Parcel) -> Any:
+    def send(bundle: FileBundle) -> Any:
         # Scattered data would be lost with the worker that held it. A task is made again.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return client.submit(_Holder(parcel), pure=False)
+            return client.submit(_Holder(bundle), pure=False)
 
     try:
         if not client.nthreads():
@@ -130,11 +130,11 @@ def _cluster(address: str, notify: Callable[[str], None]) -> Iterator[Workers]:
 class _Holder:
     """Keeps Dask from searching a parcel for tasks."""
 
-    parcel: Parcel
+    bundle: FileBundle
 
-    def __call__(self) -> Parcel:
-        return self.parcel
+    def __call__(self) -> FileBundle:
+        return self.bundle
 
 
-def _same(parcel: Parcel) -> Parcel:
-    return parcel
+def _same(bundle: FileBundle) -> FileBundle:
+    return bundle

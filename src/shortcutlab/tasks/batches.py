@@ -50,7 +50,7 @@ class Labelled(Protocol):
     def y(self) -> Codes: ...
 
 
-class Feed(ABC):
+class BatchSampler(ABC):
     def __init__(self, chunk_rows: int, seed: int) -> None:
         self._chunk_rows, self._seed = chunk_rows, seed
         self.position = 0  # Where the next stage of training starts to read.
@@ -75,7 +75,7 @@ class Feed(ABC):
         return tuple(np.concatenate(parts) for parts in zip(*pieces, strict=True))
 
 
-class OnlineFeed(Feed):
+class OnlineSampler(BatchSampler):
     """Fresh rows from a task."""
 
     def __init__(self, task: Task, *, seed: int) -> None:
@@ -94,7 +94,7 @@ class OnlineFeed(Feed):
         return drawn.x.words if isinstance(drawn.x, PackedSigns) else np.asarray(drawn.x), drawn.y
 
 
-class PassFeed(Feed):
+class EpochSampler(BatchSampler):
     """A fixed set, shuffled anew for each pass. A batch may span two passes, so none is short."""
 
     def __init__(self, data: Labelled, *, seed: int, weights: Floats | None = None) -> None:
@@ -113,7 +113,7 @@ class PassFeed(Feed):
         return (rng.permuted(passes, axis=1).ravel(),)
 
 
-class ResampledFeed(PassFeed):
+class WeightedSampler(EpochSampler):
     """Rows of a fixed set, drawn with replacement by their ``chances``."""
 
     def __init__(self, data: Labelled, chances: Floats, *, seed: int) -> None:
@@ -125,6 +125,10 @@ class ResampledFeed(PassFeed):
         return (rng.permutation(np.repeat(np.arange(len(counts)), counts)),)
 
 
-def plain_feed(task: Task, *, seed: int) -> Feed:
+def default_sampler(task: Task, *, seed: int) -> BatchSampler:
     """Return the task's training rows as they come."""
-    return OnlineFeed(task, seed=seed) if task.train is None else PassFeed(task.train, seed=seed)
+    return (
+        OnlineSampler(task, seed=seed)
+        if task.train is None
+        else EpochSampler(task.train, seed=seed)
+    )

@@ -12,7 +12,7 @@ from shortcutlab.stats.metrics import Codes
 if TYPE_CHECKING:
     from shortcutlab.tasks.dataset import ExamplesDataset
 
-Rows = slice | Codes
+RowIndex = slice | Codes
 
 
 class Inputs(Protocol):
@@ -61,11 +61,11 @@ class Examples:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: Rows) -> "Examples":
+    def take(self, rows: RowIndex) -> "Examples":
         """Return the examples at a slice, an array of row numbers or a mask."""
         return Examples(self.x[rows], self.y[rows], self.attribute[rows])
 
-    def inputs(self, rows: Rows = slice(None)) -> NDArray[Any]:
+    def inputs(self, rows: RowIndex = slice(None)) -> NDArray[Any]:
         """Return ``x``, or some rows of it, as float32. Images have their channels first."""
         return decode(self.x[rows])
 

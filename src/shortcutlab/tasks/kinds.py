@@ -1,6 +1,6 @@
 """Every ``kind`` that a ``[task]`` table can have."""
 
-from shortcutlab.tasks.arrays.settings import LabelledSettings
+from shortcutlab.tasks.arrays.settings import ArraySettings
 from shortcutlab.tasks.settings import (
     BooleanSettings,
     ColouredSettings,
@@ -15,5 +15,5 @@ TASK_KINDS: dict[str, type[TaskSettings]] = {
     "coloured": ColouredSettings,
     "benchmark": BenchmarkSettings,
     "table": TableSettings,
-    "labelled": LabelledSettings,
+    "labelled": ArraySettings,
 }

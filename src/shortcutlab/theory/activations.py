@@ -9,7 +9,7 @@ import numpy as np
 from shortcutlab._core.errors import InputError, check_choice, check_count
 from shortcutlab.stats.metrics import Floats
 
-MOST_ORDER = 100
+MAX_ORDER = 100
 _KINKED = ("relu", "leaky-relu", "leaky_relu", "elu", "selu", "hardtanh", "softsign")
 
 
@@ -43,7 +43,7 @@ def taylor_coefficients(activation: str = "tanh", *, order: int = 5) -> TaylorCo
     >>> taylor_coefficients("tanh", order=3).product.round(3)
     array([ 0.   ,  1.   ,  0.   , -1.333])
     """
-    terms = check_count("order", order, most=MOST_ORDER) + 1
+    terms = check_count("order", order, most=MAX_ORDER) + 1
     value = find_activation(activation).series(terms + 1)
     slope = _derivative(value)
     return TaylorCoefficients(value[:terms], slope, np.convolve(value, slope)[:terms])

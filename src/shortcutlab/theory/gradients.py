@@ -13,7 +13,7 @@ from shortcutlab.theory.coefficients import majority_coefficient
 from shortcutlab.theory.fourier import cube, signs_on_a_cube
 from shortcutlab.theory.groups import Law, group_masses
 
-MOST_ENUMERATED = 22
+MAX_ENUMERATED = 22
 
 Vector = NDArray[np.float64]
 
@@ -108,7 +108,7 @@ def neuron_gradient(
     array([-0.5, -0.4])
     """
     w = np.asarray(weights, dtype=np.float64)
-    inputs = check_count("The number of weights", w.size, most=MOST_ENUMERATED)
+    inputs = check_count("The number of weights", w.size, most=MAX_ENUMERATED)
     f_c, f_s = signs_on_a_cube("core", core), signs_on_a_cube("spurious", spurious)
     if w.ndim != 1 or len(f_c) * len(f_s) > 2**inputs:
         raise InputError("weights must be a row with an entry for every core and spurious input.")
@@ -143,6 +143,6 @@ def is_dead_to_core(weights: ArrayLike, *, spurious_inputs: ArrayLike, bias: flo
     if w.ndim != 1 or spurious.sum() != np.size(spurious_inputs):
         raise InputError(f"spurious_inputs must be different positions from 0 to {w.size - 1}.")
     size = check_count(
-        "The number of spurious inputs", int(spurious.sum()), least=1, most=MOST_ENUMERATED
+        "The number of spurious inputs", int(spurious.sum()), least=1, most=MAX_ENUMERATED
     )
     return bool(np.abs(w[~spurious]).sum() < np.abs(cube(size) @ w[spurious] + bias).min())

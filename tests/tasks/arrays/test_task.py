@@ -4,19 +4,19 @@ import pytest
 from numpy.testing import assert_allclose
 
 from shortcutlab._core.errors import InputError
-from shortcutlab.tasks import LabelledTask
-from shortcutlab.tasks.arrays.settings import LabelledSettings
+from shortcutlab.tasks import ArrayTask
+from shortcutlab.tasks.arrays.settings import ArraySettings
 
 Y = np.array(["common"] * 80 + ["rare"] * 20)
 X = np.stack([np.arange(100.0), np.full(100, 5.0)], axis=1)
 
 
 def build(**table):
-    return LabelledSettings.parse(table).build(0)
+    return ArraySettings.parse(table).build(0)
 
 
 def test_rows_are_split_by_class_and_standardised_by_the_training_rows():
-    task = LabelledTask((X, Y))
+    task = ArrayTask((X, Y))
     parts = task.train, task.validation(), task.evaluation
     assert [np.bincount(part.y).tolist() for part in parts] == [[58, 14], [6, 2], [16, 4]]
     assert len(np.unique(np.concatenate([part.x[:, 0] for part in parts]))) == 100
@@ -28,7 +28,7 @@ def test_rows_are_split_by_class_and_standardised_by_the_training_rows():
 
 
 def test_fewer_samples_keep_the_classes_in_proportion():
-    assert np.bincount(LabelledTask((X, Y), samples=10).train.y).tolist() == [8, 2]
+    assert np.bincount(ArrayTask((X, Y), samples=10).train.y).tolist() == [8, 2]
 
 
 def test_a_table_and_an_npz_file_give_the_same_task():
@@ -46,7 +46,7 @@ def test_a_table_and_an_npz_file_give_the_same_task():
 def test_files_as_pandas_and_scikit_learn_users_save_them_read_like_clean_ones():
     pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "label": Y}).to_csv("numbered.csv")
     np.savez("capital.npz", X=X, y=Y)
-    clean = LabelledTask((X, Y)).digest()
+    clean = ArrayTask((X, Y)).digest()
     assert build(data="numbered.csv").digest() == build(data="capital.npz").digest() == clean
 
 
@@ -65,11 +65,11 @@ def test_no_image_is_both_trained_and_tested_on():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: LabelledTask((X[:81], Y[:81])), "'rare' has only 1"),
-        (lambda: LabelledTask((X, Y), samples=90), "only 72 rows"),
-        (lambda: LabelledTask((X, Y), test=(X[:1], ["new"])), "'new' is never trained on"),
-        (lambda: LabelledTask((X, Y[:5])), "100 rows in x, but 5"),
-        (lambda: LabelledTask((X, Y), test=(X, Y), held_out=0.5), "held_out has no effect"),
+        (lambda: ArrayTask((X[:81], Y[:81])), "'rare' has only 1"),
+        (lambda: ArrayTask((X, Y), samples=90), "only 72 rows"),
+        (lambda: ArrayTask((X, Y), test=(X[:1], ["new"])), "'new' is never trained on"),
+        (lambda: ArrayTask((X, Y[:5])), "100 rows in x, but 5"),
+        (lambda: ArrayTask((X, Y), test=(X, Y), held_out=0.5), "held_out has no effect"),
         (lambda: build(data="digits", test_data="digits", held_out=0.5), "held_out has no effect"),
         (lambda: build(data="rows.csv", size=8), "task.size has no effect"),
         (lambda: build(data="digits", features=["a"]), "task.features has no effect"),
@@ -82,4 +82,4 @@ def test_bad_input_is_named(call, message):
 
 def test_a_json_file_is_a_table():
     pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "label": Y}).to_json("rows.json", orient="records")
-    assert build(data="rows.json").digest() == LabelledTask((X, Y)).digest()
+    assert build(data="rows.json").digest() == ArrayTask((X, Y)).digest()

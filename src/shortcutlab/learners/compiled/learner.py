@@ -16,8 +16,8 @@ from shortcutlab.tasks.batches import Batch
 from shortcutlab.tasks.boolean.bits import PackedSigns, Words
 from shortcutlab.tasks.examples import Inputs, decode
 
-_MOST_ROWS_A_CALL = 2**16
-_MOST_WORK_A_CALL = 2**29  # Rows × inputs × width: some tens of milliseconds.
+_MAX_ROWS_A_CALL = 2**16
+_MAX_WORK_A_CALL = 2**29  # Rows × inputs × width: some tens of milliseconds.
 _NO_OFFSETS = np.zeros(0, np.float32)
 
 
@@ -33,7 +33,7 @@ class CompiledLearner:
         self._rule = tuple(map(np.float32, rule))
         self._live = np.arange(self._inputs)
         self.batch_size = training.batch_size
-        rows = min(_MOST_ROWS_A_CALL, _MOST_WORK_A_CALL // (self._inputs * self._width))
+        rows = min(_MAX_ROWS_A_CALL, _MAX_WORK_A_CALL // (self._inputs * self._width))
         self.stride = max(rows // self.batch_size, 1)
         self._write(slice(self._inputs), weights["hidden.0.weight"].T)
         self._write(slice(kernel.BIAS, kernel.HEAD_0), weights["hidden.0.bias"][None])

@@ -11,7 +11,7 @@ from shortcutlab._core import plugins
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.randomness import child_seed
 from shortcutlab.learners.base import Arrays
-from shortcutlab.learners.pytorch.generators import CPU, borrowed, seeded_states
+from shortcutlab.learners.pytorch.generators import CPU, fork_rng, seeded_states
 from shortcutlab.learners.settings import MODEL_KINDS, OBJECT, ModelSettings
 from shortcutlab.tasks import Task
 
@@ -33,7 +33,7 @@ def make_module(
         reference, options = kind.factory, model.model_dump(include=set(kind.defaults))
     else:
         reference, options = model.kind, model.options or {}
-    with borrowed(CPU, seeded_states(child_seed(seed, "weights"))):
+    with fork_rng(CPU, seeded_states(child_seed(seed, "weights"))):
         built = _call(reference, task, options)
     if initial is not None:
         built.load_state_dict({name: torch.from_numpy(array) for name, array in initial.items()})

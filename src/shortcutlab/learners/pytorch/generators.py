@@ -15,7 +15,7 @@ def seeded_states(seed: int, device: torch.device = CPU) -> list[torch.Tensor]:
 
 
 @contextmanager
-def borrowed(device: torch.device, states: list[torch.Tensor] | None = None) -> Iterator[None]:
+def fork_rng(device: torch.device, states: list[torch.Tensor] | None = None) -> Iterator[None]:
     """Put the global generators back afterwards.
 
     With ``states``, run from those, and leave in the list where they got to.

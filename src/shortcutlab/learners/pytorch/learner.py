@@ -12,7 +12,7 @@ from shortcutlab._core.errors import InputError, check_count
 from shortcutlab._core.randomness import child_seed
 from shortcutlab._core.storage import nest, section
 from shortcutlab.learners.base import Arrays, Target, within_range
-from shortcutlab.learners.pytorch.generators import borrowed, seeded_states
+from shortcutlab.learners.pytorch.generators import fork_rng, seeded_states
 from shortcutlab.learners.pytorch.network import TorchNetwork, to_array, usable_device
 from shortcutlab.learners.settings import TrainingSettings
 from shortcutlab.stats.metrics import Floats
@@ -20,9 +20,9 @@ from shortcutlab.tasks import Task
 from shortcutlab.tasks.batches import Batch
 from shortcutlab.tasks.examples import Inputs
 
-_MOST_WORK_A_CALL = 2**24  # Rows × weights.
-_MOST_STEPS_A_CALL = 100
-_MOST_BATCH_ENTRIES = 2**31
+_MAX_WORK_A_CALL = 2**24  # Rows × weights.
+_MAX_STEPS_A_CALL = 100
+_MAX_BATCH_ENTRIES = 2**31
 
 
 class TorchLearner(TorchNetwork):
@@ -37,7 +37,7 @@ class TorchLearner(TorchNetwork):
         seed: int,
         head: str | None = None,
     ) -> None:
-        most = _MOST_BATCH_ENTRIES // int(np.prod(task.input_shape))
+        most = _MAX_BATCH_ENTRIES // int(np.prod(task.input_shape))
         check_count("For inputs of this size, training.batch_size", training.batch_size, most=most)
         device = usable_device(training.device, setting="training.device")
         super().__init__(module.to(device).train(), head=head)
@@ -46,11 +46,11 @@ class TorchLearner(TorchNetwork):
         self._optimizer = _optimizer(module, training)
         self.batch_size = training.batch_size
         work = self.batch_size * sum(parameter.numel() for parameter in module.parameters())
-        self.stride = int(np.clip(_MOST_WORK_A_CALL // work, 1, _MOST_STEPS_A_CALL))
+        self.stride = int(np.clip(_MAX_WORK_A_CALL // work, 1, _MAX_STEPS_A_CALL))
 
     def advance(self, batch: Batch) -> int:
         x, size = self.to_tensor(batch.x), self.batch_size
-        with borrowed(x.device, self._generators):
+        with fork_rng(x.device, self._generators):
             for step in range(len(x) // size):
                 rows = slice(step * size, (step + 1) * size)
                 weight = None if batch.weight is None else batch.weight[rows]
@@ -59,7 +59,7 @@ class TorchLearner(TorchNetwork):
         return len(x) // size
 
     def step(self, x: Inputs, target: Callable[[Floats], Target]) -> bool:
-        with borrowed(self.device, self._generators):
+        with fork_rng(self.device, self._generators):
             return self._descend(self.to_tensor(x), target)
 
     def keep_inputs(self, kept: NDArray[np.bool_]) -> None:
@@ -113,7 +113,7 @@ class TorchLearner(TorchNetwork):
     def _check_fit(self, task: Task) -> None:
         """Try the model on two rows, which also finds its head and sizes any lazy layer."""
         x = self.to_tensor(task.evaluation.x[:2])
-        with self.looking(), borrowed(x.device, self._generators):
+        with self.eval_mode(), fork_rng(x.device, self._generators):
             logits = self.read_checked(x).logits
         if logits.shape != (2, len(task.class_names)):
             raise InputError(

@@ -12,14 +12,14 @@ from torch import nn
 
 from shortcutlab._core.errors import InputError, suggest
 from shortcutlab.learners.base import Outputs
-from shortcutlab.learners.pytorch.generators import CPU, borrowed
+from shortcutlab.learners.pytorch.generators import CPU, fork_rng
 from shortcutlab.learners.pytorch.models import MLP
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Floats
 from shortcutlab.tasks.examples import Inputs, decode
 
 _ENTRIES_A_BATCH = 2**20
-_FEWEST_ROWS, _MOST_ROWS = 16, 4096
+_FEWEST_ROWS, _MAX_ROWS = 16, 4096
 _ROWS_OF_TOKENS = 32
 
 
@@ -42,10 +42,10 @@ class TorchNetwork:
         return next((parameter.device for parameter in self.module.parameters()), CPU)
 
     def outputs(self, x: Inputs) -> Outputs:
-        size = int(np.clip(_ENTRIES_A_BATCH // np.prod(x.shape[1:]), _FEWEST_ROWS, _MOST_ROWS))
+        size = int(np.clip(_ENTRIES_A_BATCH // np.prod(x.shape[1:]), _FEWEST_ROWS, _MAX_ROWS))
         if decode(x[:1]).dtype == np.int64:
             size = _ROWS_OF_TOKENS  # A row of tokens is small, but its activations are not.
-        with self.looking():
+        with self.eval_mode():
             batches = [
                 self.read(self.to_tensor(x[start : start + size]))
                 for start in range(0, len(x), size)
@@ -85,11 +85,11 @@ class TorchNetwork:
         return [to_array(layer.weight) for layer in linear[:-1]]
 
     @contextmanager
-    def looking(self) -> Iterator[None]:
+    def eval_mode(self) -> Iterator[None]:
         """Evaluate without gradients, and then put every mode and random stream back."""
         modes = [(part, part.training) for part in self.module.modules()]
         try:
-            with torch.no_grad(), borrowed(self.device):
+            with torch.no_grad(), fork_rng(self.device):
                 self.module.eval()
                 yield
         finally:
@@ -97,7 +97,7 @@ class TorchNetwork:
                 part.training = training
 
     def read(self, x: Any) -> Outputs:
-        """Return the outputs of one batch that is ready for the module. Call it while `looking`."""
+        """Return the outputs of one batch that is ready for the module. Call it in `eval_mode`."""
         calls: list[tuple[str, torch.Tensor]] = []
         with ExitStack() as hooks:
             for name, layer in self._head_candidates():

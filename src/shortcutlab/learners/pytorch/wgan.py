@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from shortcutlab.learners.pytorch.generators import CPU, borrowed, seeded_states
+from shortcutlab.learners.pytorch.generators import CPU, fork_rng, seeded_states
 from shortcutlab.stats.metrics import Floats
 
 _LATENT, _BATCH, _CRITIC_STEPS, _PENALTY = 32, 32, 2, 10
@@ -23,7 +23,7 @@ class WGAN:
         self._low, self._span = rows.min(axis=0), np.ptp(rows, axis=0)
         unit = (rows - self._low) / np.where(self._span > 0, self._span, 1)
         real = torch.tensor(2 * unit - 1, dtype=torch.float32).reshape(len(rows), -1)
-        with borrowed(CPU, seeded_states(seed)), torch.enable_grad():
+        with fork_rng(CPU, seeded_states(seed)), torch.enable_grad():
             self._generator = _fit(real, steps)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:

@@ -13,7 +13,7 @@ from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Codes, Floats
 
 NEVER = -1e9  # The bias of a class that no row has.
-_MOST_STEPS, _MOST_SWEEPS, _MOST_HALVINGS = 60, 100, 20
+_MAX_STEPS, _MAX_SWEEPS, _MAX_HALVINGS = 60, 100, 20
 
 
 class Lasso:
@@ -40,7 +40,7 @@ class Lasso:
         penalty = np.append(np.full(w.shape[1] - 1, 1 / c), 0).astype(np.float32)
         logits = (w @ self._columns).astype(np.float64)
         value, p = self._objective(logits, w, penalty)
-        for _ in range(_MOST_STEPS if len(self._present) > 1 else 0):
+        for _ in range(_MAX_STEPS if len(self._present) > 1 else 0):
             residual = (self._weights * (p - self._targets)).astype(np.float32)
             slope = residual @ self._columns.T
             misses = np.where(w == 0, abs(slope) - penalty, abs(slope + np.sign(w) * penalty))
@@ -51,7 +51,7 @@ class Lasso:
             rows = (residual, p.astype(np.float32), self._weights.astype(np.float32))
             free = _working_set(w, misses)
             _newton_step(self._columns, *rows, penalty, free, misses.sum() / 10, target, change)
-            for size in 0.5 ** np.arange(_MOST_HALVINGS):
+            for size in 0.5 ** np.arange(_MAX_HALVINGS):
                 trial = w + float(size) * (target - w)
                 trial_value, trial_p = self._objective(logits + size * change, trial, penalty)
                 if trial_value < value:
@@ -116,7 +116,7 @@ def _newton_step(
     curvatures = np.zeros(w.shape, np.float32)
     mean_change = np.zeros(rows, np.float32)  # Σₖ pₖ · changeₖ couples the classes.
     pull, bend = np.zeros(rows, np.float32), np.zeros(rows, np.float32)
-    for sweep in range(_MOST_SWEEPS):
+    for sweep in range(_MAX_SWEEPS):
         missed = 0.0
         for k in range(w.shape[0]):
             moved = np.zeros(rows, np.float32)

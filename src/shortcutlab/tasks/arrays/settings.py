@@ -10,14 +10,14 @@ from pydantic import Field
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.storage import read_arrays
 from shortcutlab.readers.faults import names_a_table
-from shortcutlab.tasks.arrays.task import LabelledTask
+from shortcutlab.tasks.arrays.task import ArrayTask
 from shortcutlab.tasks.base import Task
 from shortcutlab.tasks.images.planted import HELD_OUT_SHARE, VALIDATION_SHARE
 from shortcutlab.tasks.images.sources import ImageSource
 from shortcutlab.tasks.settings import ImageData, TaskSettings
 
 
-class LabelledSettings(TaskSettings):
+class ArraySettings(TaskSettings):
     kind: Literal["labelled"] = "labelled"
     data: ImageData
     test_data: ImageData | None = None
@@ -41,8 +41,8 @@ class LabelledSettings(TaskSettings):
         else:
             self._refuse("images", "features")
             source = ImageSource(self.data, self.classes, test_data=self.test_data, size=self.size)
-            return LabelledTask(source, **options, seed=seed)
-        return LabelledTask(train, test=test, **options, name=path.name, seed=seed)
+            return ArrayTask(source, **options, seed=seed)
+        return ArrayTask(train, test=test, **options, name=path.name, seed=seed)
 
     def _refuse(self, what: str, *keys: str) -> None:
         for key in keys:

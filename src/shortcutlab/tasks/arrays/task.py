@@ -15,12 +15,12 @@ from shortcutlab.tasks.examples import Examples
 from shortcutlab.tasks.images.planted import HELD_OUT_SHARE, VALIDATION_SHARE
 from shortcutlab.tasks.images.sources import FIT, SCORE, TRAIN, VALIDATION, ImageSource, deal
 
-_MOST_CLASSES = 1000
+_MAX_CLASSES = 1000
 
 _Parts = Mapping[str, list[NDArray[Any]]]  # For each part, each class's inputs.
 
 
-class LabelledTask(Task):
+class ArrayTask(Task):
     """Labelled images or rows of numbers, with no spurious feature planted or known.
 
     Args:
@@ -33,7 +33,7 @@ class LabelledTask(Task):
         name: What to call a pair.
         seed: Decides the split.
 
-    >>> task = LabelledTask(ImageSource("digits", [3, 5, 8]))
+    >>> task = ArrayTask(ImageSource("digits", [3, 5, 8]))
     >>> task.input_shape, task.group_shape
     ((1, 8, 8), (3, 1))
     """
@@ -119,7 +119,7 @@ def _deal_rows(
     seed: int,
 ) -> tuple[tuple[str, ...], _Parts]:
     x, codes, levels = _read_pair(data, "")
-    check_count("The number of classes", len(levels), least=2, most=_MOST_CLASSES)
+    check_count("The number of classes", len(levels), least=2, most=_MAX_CLASSES)
     tested = 0 if test is not None else check_fraction("held_out", held_out)
     shares = np.array([tested, (1 - tested) * check_fraction("validation", validation)])
     parts: dict[str, list[NDArray[Any]]] = {FIT: [], SCORE: [], VALIDATION: [], TRAIN: []}

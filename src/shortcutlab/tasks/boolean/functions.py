@@ -16,10 +16,10 @@ from shortcutlab.tasks.base import digest_of
 from shortcutlab.tasks.boolean.bits import PackedSigns, Words, random_words, word_count
 from shortcutlab.theory.fourier import cube, walsh_hadamard
 
-MOST_INPUTS = 4096
-MOST_TABULATED = 22
+MAX_INPUTS = 4096
+MAX_TABULATED = 22
 _RAREST_REJECTED = 0.001
-_MOST_TERMS = 16
+_MAX_TERMS = 16
 _CHUNK = 2**16
 
 Signs = NDArray[np.int64]
@@ -51,9 +51,9 @@ class BooleanFunction:
         positive_share: float | None = None,
     ) -> None:
         self.name = name or f"{getattr(rule, '__name__', 'function')}:{degree}"
-        self.degree = check_count(f"The degree of {self.name}", degree, least=1, most=MOST_INPUTS)
+        self.degree = check_count(f"The degree of {self.name}", degree, least=1, most=MAX_INPUTS)
         self._rule = rule
-        if self.degree <= MOST_TABULATED:
+        if self.degree <= MAX_TABULATED:
             self.positive_share = float(self._table.mean())
             if positive_share is not None and not math.isclose(positive_share, self.positive_share):
                 raise InputError(
@@ -62,7 +62,7 @@ class BooleanFunction:
                 )
         elif positive_share is None:
             raise InputError(
-                f"{self.name} has {degree} inputs, past the limit of {MOST_TABULATED} for finding "
+                f"{self.name} has {degree} inputs, past the limit of {MAX_TABULATED} for finding "
                 "its bias by enumeration. Make a BooleanFunction with its positive_share."
             )
         else:
@@ -70,7 +70,7 @@ class BooleanFunction:
         if self.positive_share in (0, 1):
             sign = "+1" if self.positive_share else "-1"
             raise InputError(f"{self.name} is constant (always {sign}), so it cannot be a feature.")
-        if self.degree > MOST_TABULATED:
+        if self.degree > MAX_TABULATED:
             self._check_share()
 
     def __call__(self, x: ArrayLike) -> Signs:
@@ -85,22 +85,22 @@ class BooleanFunction:
 
     def digest(self) -> str:
         """Return a digest of the function's values, which does not depend on its name."""
-        values = self._table if self.degree <= MOST_TABULATED else self._spot_values
+        values = self._table if self.degree <= MAX_TABULATED else self._spot_values
         return digest_of(self.degree, self.positive_share, values)
 
     def leading_terms(self) -> list[Term]:
         """Return the sets of inputs whose Fourier coefficients tell most about the function."""
-        if self.degree > MOST_TABULATED:
-            return [(index,) for index in range(_MOST_TERMS)]
+        if self.degree > MAX_TABULATED:
+            return [(index,) for index in range(_MAX_TERMS)]
         sizes = np.abs(walsh_hadamard(2.0 * self._table - 1))
         sizes[0] = 0
-        largest = np.argsort(-sizes, kind="stable")[: min(_MOST_TERMS, np.count_nonzero(sizes))]
+        largest = np.argsort(-sizes, kind="stable")[: min(_MAX_TERMS, np.count_nonzero(sizes))]
         terms = [tuple(j for j in range(self.degree) if mask >> j & 1) for mask in largest]
         return sorted(terms, key=lambda term: (len(term), term))
 
     def draw(self, labels: Codes, rng: np.random.Generator) -> Words:
         """Return packed inputs, each uniform among those with its label (0 for −1, 1 for +1)."""
-        if self.degree > MOST_TABULATED:
+        if self.degree > MAX_TABULATED:
             return self._draw_by_rejection(labels, rng)
         points, negatives = self._points_by_label
         # Negative points come first. A uniform number scaled by either count picks within a side.
@@ -163,7 +163,7 @@ class BooleanFunction:
         share, seen = self.positive_share, self._spot_values.mean()
         if min(share, 1 - share) < _RAREST_REJECTED:
             raise InputError(
-                f"With more than {MOST_TABULATED} inputs, the positive_share of {self.name} must "
+                f"With more than {MAX_TABULATED} inputs, the positive_share of {self.name} must "
                 f"lie between {_RAREST_REJECTED} and {1 - _RAREST_REJECTED}."
             )
         error = math.sqrt(share * (1 - share) / len(self._spot_values))
@@ -225,7 +225,7 @@ def polynomial_threshold(
     if not inputs:
         raise InputError("The polynomial has no inputs, so it is constant.")
     degree = max(inputs) + 1
-    check_count("The number of inputs of a polynomial", degree, most=MOST_TABULATED)
+    check_count("The number of inputs of a polynomial", degree, most=MAX_TABULATED)
     values = np.zeros(2**degree)
     for term, coefficient in terms.items():
         if not math.isfinite(coefficient):
@@ -242,7 +242,7 @@ def polynomial_threshold(
 
 def random_polynomial(degree: int, *, order: int = 2, seed: int = 0) -> BooleanFunction:
     """Return the sign of a polynomial with a normal coefficient for each term up to ``order``."""
-    check_count("The degree of a random polynomial", degree, least=1, most=MOST_TABULATED)
+    check_count("The degree of a random polynomial", degree, least=1, most=MAX_TABULATED)
     check_count("The order of a random polynomial", order, least=1, most=min(degree, 6))
     terms = [term for size in range(1, order + 1) for term in combinations(range(degree), size)]
     coefficients = stream(check_count("seed", seed), "polynomial").standard_normal(len(terms))
@@ -258,13 +258,13 @@ def truth_table(
     if table.ndim != 1 or table.size < 2 or table.size.bit_count() != 1:
         raise InputError(f"A truth table has 2, 4, 8, … values, not {table.size}.")
     degree = table.size.bit_length() - 1
-    check_count("The degree of a truth table", degree, most=MOST_TABULATED)
+    check_count("The degree of a truth table", degree, most=MAX_TABULATED)
     return BooleanFunction(_LookUp(table), degree, name=name or f"table of {degree} inputs")
 
 
 def random_table(degree: int, *, seed: int = 0) -> BooleanFunction:
     """Return a random function that is +1 on exactly half of its inputs."""
-    check_count("The degree of a random table", degree, least=1, most=MOST_TABULATED)
+    check_count("The degree of a random table", degree, least=1, most=MAX_TABULATED)
     values = stream(check_count("seed", seed), "table").permutation(2**degree) % 2
     return truth_table(values.astype(bool), name=f"random:{degree},seed={seed}")
 
@@ -283,7 +283,7 @@ def _prefix_vote(x: Signs) -> ArrayLike:
 
 def _vote_share(family: str, degree: int) -> float:
     """Return P(a sum of signs ≥ 0). The prefix products of uniform signs are uniform signs too."""
-    count = check_count(f"The degree of {family}", degree, least=1, most=MOST_INPUTS)
+    count = check_count(f"The degree of {family}", degree, least=1, most=MAX_INPUTS)
     ties: float = 0 if count % 2 else math.comb(count, count // 2) / 2**count
     return (1 + ties) / 2
 

@@ -9,13 +9,13 @@ from shortcutlab._core.randomness import stream
 from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks.base import CORE, NOISE, SPURIOUS, Task, digest_of
 from shortcutlab.tasks.boolean.bits import PackedSigns, place, random_words, word_count
-from shortcutlab.tasks.boolean.functions import MOST_INPUTS, BooleanFunction
+from shortcutlab.tasks.boolean.functions import MAX_INPUTS, BooleanFunction
 from shortcutlab.tasks.boolean.notation import parse_function
 from shortcutlab.tasks.examples import Examples
 from shortcutlab.theory.groups import Law, group_masses
 
-MOST_SAMPLES = 50_000_000
-_MOST_BITS = 2**34
+MAX_SAMPLES = 50_000_000
+_MAX_BITS = 2**34
 _EVALUATION_ROWS = 8000
 _VALIDATION_ROWS = 10_000
 
@@ -58,7 +58,7 @@ class BooleanTask(Task):
         self.core, self.spurious = _function("core", core), _function("spurious", spurious)
         self.noise, self.seed = check_count("noise", noise), check_count("seed", seed)
         sizes = self.core.degree, self.spurious.degree, self.noise
-        self.inputs = check_count("The number of inputs", sum(sizes), most=MOST_INPUTS)
+        self.inputs = check_count("The number of inputs", sum(sizes), most=MAX_INPUTS)
         self.samples = None if samples is None else self._check_rows("samples", samples, least=1)
         self.group_masses = group_masses(
             strength=strength,
@@ -127,7 +127,7 @@ class BooleanTask(Task):
         return Examples(PackedSigns(words, self.inputs), y, attribute)
 
     def _check_rows(self, name: str, count: int, *, least: int = 0, entry_bits: int = 1) -> int:
-        most = min(MOST_SAMPLES, _MOST_BITS // (entry_bits * self.inputs))
+        most = min(MAX_SAMPLES, _MAX_BITS // (entry_bits * self.inputs))
         return check_count(name, count, least=least, most=most)
 
 

@@ -22,7 +22,7 @@ from shortcutlab.tasks.images.sources import (
 )
 
 HELD_OUT_SHARE, VALIDATION_SHARE = 0.2, 0.1
-_MOST_BYTES = 16 * 10**9
+_MAX_BYTES = 16 * 10**9
 
 COLOURS = {
     "red": (255, 0, 0),
@@ -56,7 +56,7 @@ class _PlantedTask(Task):
             raise InputError("held_out has no effect when every source has test images. Remove it.")
         self._parts = deal(sources, held_out=held_out, validation=validation, seed=seed)
         self._counts = self._class_sizes(TRAIN)
-        most = _MOST_BYTES // int(np.prod(self.input_shape))
+        most = _MAX_BYTES // int(np.prod(self.input_shape))
         total = int(self._counts.sum()) if samples is None else samples
         self.samples = check_count("samples", total, least=len(self.class_names), most=most)
 

@@ -9,7 +9,7 @@ from shortcutlab._core.errors import InputError, check_choice
 from shortcutlab.tasks.base import Task
 from shortcutlab.tasks.settings import FullPath, Strength, TaskSettings
 from shortcutlab.tasks.table.stores import PictureFiles, Texts
-from shortcutlab.tasks.table.task import EVALUATION_ROWS, ListedTask
+from shortcutlab.tasks.table.task import EVALUATION_ROWS, TableTask
 
 _Names = Annotated[list[str], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 IMAGE_SIZE = 224
@@ -32,7 +32,7 @@ class _ListedSettings(TaskSettings):
         elif listing.text:
             x = Texts.of(listing.texts())
         table, (label, attribute, split) = listing.table, columns
-        return ListedTask(
+        return TableTask(
             x,
             table[label],
             table[attribute],

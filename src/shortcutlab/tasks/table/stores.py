@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from shortcutlab.readers.pictures import read_pictures
 
-MOST_CHARACTERS = 4096  # Eight for each of the 512 tokens that BERT reads.
-_MOST_CACHED_BYTES = 2**29
+MAX_CHARACTERS = 4096  # Eight for each of the 512 tokens that BERT reads.
+_MAX_CACHED_BYTES = 2**29
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class PictureFiles(_Store):
             pixels = self.cache.get(path)
             if pixels is None:
                 pixels = read_pictures([path], size=self.size)[0].transpose(2, 0, 1)
-                if len(self.cache) * target.nbytes < _MOST_CACHED_BYTES:
+                if len(self.cache) * target.nbytes < _MAX_CACHED_BYTES:
                     self.cache[path] = pixels
             target[:] = pixels
         return x.reshape(self.shape)
@@ -64,7 +64,7 @@ class Texts(_Store):
     @classmethod
     def of(cls, texts: Sequence[Sequence[str]]) -> Self:
         longest = max(len(text) for row in texts for text in row)
-        return cls(np.array(texts, dtype=object), min(max(longest, 1), MOST_CHARACTERS))
+        return cls(np.array(texts, dtype=object), min(max(longest, 1), MAX_CHARACTERS))
 
     @property
     def shape(self) -> tuple[int, ...]:

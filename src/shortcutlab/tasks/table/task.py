@@ -17,10 +17,10 @@ from shortcutlab.tasks.table.stores import PictureFiles, Texts
 
 HELD_OUT_SHARE = 0.2
 EVALUATION_ROWS = 2500  # Of each group; Waterbirds' largest test group has 2,255.
-_MOST_LEVELS = 1000
+_MAX_LEVELS = 1000
 
 
-class ListedTask(Task):
+class TableTask(Task):
     """Examples whose label and attribute are known, optionally thinned to a chosen strength.
 
     Args:
@@ -38,7 +38,7 @@ class ListedTask(Task):
         seed: Decides which rows are held out or dropped.
 
     >>> y, attribute = np.arange(400) % 2, np.arange(400) // 2 % 2
-    >>> task = ListedTask(np.eye(400), y, attribute, strength=0.75)
+    >>> task = TableTask(np.eye(400), y, attribute, strength=0.75)
     >>> task.group_masses.tolist()
     [[0.375, 0.125], [0.125, 0.375]]
     """
@@ -186,9 +186,9 @@ class ListedTask(Task):
 
 def _levels(values: Any, name: str) -> tuple[Codes, tuple[str, ...]]:
     codes, levels = encode(values, name=name)
-    if not 2 <= len(levels) <= _MOST_LEVELS:
+    if not 2 <= len(levels) <= _MAX_LEVELS:
         raise InputError(
-            f"{name} must have from 2 to {_MOST_LEVELS:,} different values, not {len(levels):,}."
+            f"{name} must have from 2 to {_MAX_LEVELS:,} different values, not {len(levels):,}."
         )
     return codes, tuple(map(str, levels.tolist()))
 

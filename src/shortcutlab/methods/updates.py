@@ -15,7 +15,7 @@ from shortcutlab.tasks.batches import Batch
 CHECKS = 20
 
 
-class Rule(ABC):
+class UpdateRule(ABC):
     """An update whose weights, labels or offsets depend on the logits of the same step.
 
     Checkpoints save ``helpers``, ``memory`` and ``rng``, so a rule must remember nothing else.
@@ -41,7 +41,7 @@ class Coach:
         learner: Learner,
         steps: int,
         *,
-        rule: Rule | None = None,
+        rule: UpdateRule | None = None,
         score: Callable[[Network], float] | None = None,
     ) -> None:
         self._learner, self._rule, self._score = learner, rule, score
