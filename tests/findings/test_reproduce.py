@@ -11,6 +11,7 @@ import shortcutlab as sl
 from shortcutlab.findings import options as conditions
 from shortcutlab.findings.claims import GROUPS
 from shortcutlab.findings.figures import finding_figure
+from shortcutlab.sweeps import store as sweep_store
 from shortcutlab.sweeps import work
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "findings-1"
@@ -123,7 +124,7 @@ def test_the_plan_runs_and_writes_nothing(cli):
 
 def test_a_stop_loses_no_run_and_the_study_is_an_ordinary_sweep(monkeypatch, capsys):
     brief.shorten(monkeypatch, seeds=3)
-    keep, kept = sl.experiments.sweeps.store.keep_run, []
+    keep, kept = sweep_store.keep_run, []
 
     def keep_two(*arguments, **options):
         if len(kept) == 2:
@@ -132,7 +133,7 @@ def test_a_stop_loses_no_run_and_the_study_is_an_ordinary_sweep(monkeypatch, cap
         return kept[-1]
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(sl.experiments.sweeps.store, "keep_run", keep_two)
+        patch.setattr(sweep_store, "keep_run", keep_two)
         reproduce("retention-weak", out="out")
     resumed = reproduce("retention-weak", out="out", progress=True)["retention-weak"]
     assert "To do: 4 runs" in capsys.readouterr().err

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shortcutlab as sl
-from shortcutlab._core.folders import held
+from shortcutlab._core.claims import held
 from shortcutlab.ordering.api import plan
 from shortcutlab.ordering.datasets import CloneDatasets
 from shortcutlab.ordering.results import departure

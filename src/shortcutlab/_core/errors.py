@@ -13,6 +13,13 @@ class InputError(ValueError):
     """
 
 
+class WriteError(OSError, InputError):
+    """A file cannot be written, as when the disk is full."""
+
+    def __str__(self) -> str:
+        return f"Cannot write {self.filename}: {self.strerror}."
+
+
 def suggest(word: object, choices: Iterable[object], *, most: int = 12) -> str:
     """Return a sentence that offers the closest of ``choices``, or else lists them."""
     names = [str(choice) for choice in choices]

@@ -14,26 +14,41 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab._core.errors import InputError
+from shortcutlab._core.errors import InputError, WriteError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+MAX_DEPTH = 100  # Of lists and tables within each other. Ours reach about ten.
 _PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def writing(path: Path, *, staged_in: Path | None = None) -> Iterator[None]:
+    """Name the file in an error of the system: ``path``, or the file within it that failed."""
+    try:
+        yield
+    except OSError as error:
+        failed = Path(error.filename) if isinstance(error, WriteError) else path
+        if staged_in is not None and failed.is_relative_to(staged_in):
+            failed = path / failed.relative_to(staged_in)
+        reason = os.strerror(error.errno) if error.errno else error.strerror or str(error)
+        raise WriteError(error.errno, reason, str(failed)) from error
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces ``path`` only once it is completely written."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_PARTIAL_SUFFIX}")
-    try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 def remove_partial_files(directory: Path) -> None:
@@ -101,6 +116,12 @@ def read_document(
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}.") from error
+    except RecursionError:
+        too_deep = True
+    else:
+        too_deep = depth_of(document) > MAX_DEPTH
+    if too_deep:
+        raise InputError(f"{path} is damaged: it is nested more than {MAX_DEPTH} levels deep.")
     if not isinstance(document, dict) or document.pop("format", None) != f"shortcutlab.{kind}":
         raise InputError(f"{path} is not a shortcutlab {kind} file.")
     found = document.get("format_version")
@@ -111,6 +132,18 @@ def read_document(
         )
     check_fields(path, document, fields)
     return document
+
+
+def depth_of(value: object) -> int:
+    """Return how many lists and dicts lie within each other, counting to just past `MAX_DEPTH`."""
+    depth, level = 0, [value]
+    while depth <= MAX_DEPTH:
+        holders = {id(each): each for each in level if isinstance(each, Mapping | list | tuple)}
+        if not holders:
+            break
+        depth += 1
+        level = [x for h in holders.values() for x in (h.values() if isinstance(h, Mapping) else h)]
+    return depth
 
 
 def check_fields(path: Path, record: object, fields: Iterable[str]) -> None:

@@ -8,8 +8,8 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from shortcutlab._core.claims import held, how_to_resume
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.folders import held, how_to_resume
 from shortcutlab._core.progress import is_watched, notifier
 from shortcutlab._core.storage import check_overwrite, check_writable
 from shortcutlab.findings import summary as words

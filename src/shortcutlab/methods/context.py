@@ -8,6 +8,7 @@ from typing import Any, get_args
 import numpy as np
 
 from shortcutlab._core.errors import InputError, check_choice, check_count
+from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab._core.storage import to_json
 from shortcutlab.learners.base import Learner, Network
@@ -19,7 +20,6 @@ from shortcutlab.methods.updates import Coach, UpdateRule
 from shortcutlab.stats import inference
 from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks import Examples, Task
-from shortcutlab.tasks.base import digest_of
 from shortcutlab.tasks.batches import BatchSampler, EpochSampler, WeightedSampler, default_sampler
 
 ONLINE_ROWS = 500_000

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from shortcutlab._core.claims import how_to_resume
 from shortcutlab._core.errors import InputError, require
-from shortcutlab._core.folders import how_to_resume
+from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.progress import Progress
 from shortcutlab.ordering import store
 from shortcutlab.ordering.datasets import (
@@ -28,7 +29,6 @@ from shortcutlab.runs.results import ENDED, Run, describe_task
 from shortcutlab.runs.runner import Runner
 from shortcutlab.runs.specification import Experiment
 from shortcutlab.tasks import Task
-from shortcutlab.tasks.base import digest_of
 
 if TYPE_CHECKING:
     from torch import nn

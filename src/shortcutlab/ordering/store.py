@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from shortcutlab._core import storage
+from shortcutlab._core.claims import FolderKind
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.folders import FolderKind
 from shortcutlab.moments import Predictability, Profile
 from shortcutlab.ordering.results import Orders
 from shortcutlab.ordering.settings import WGAN

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from shortcutlab import moments
 from shortcutlab._core.errors import InputError, check_choice, check_count
+from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab.moments.clones import ALWAYS_BOUNDED
 from shortcutlab.moments.grafts import GRAFT_KINDS
@@ -21,7 +22,6 @@ from shortcutlab.moments.inputs import (
 from shortcutlab.probes.base import Reading
 from shortcutlab.readers.containers import to_array
 from shortcutlab.stats.metrics import Codes, Floats
-from shortcutlab.tasks.base import digest_of
 from shortcutlab.tasks.examples import decode
 
 PROBE_ROWS = 2000

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from threadpoolctl import threadpool_limits
 
 from shortcutlab._core import plugins
+from shortcutlab._core.claims import how_to_resume
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.folders import how_to_resume
+from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.progress import Progress
 from shortcutlab._core.randomness import child_seed
 from shortcutlab.learners.base import Arrays, Learner
@@ -33,7 +34,6 @@ from shortcutlab.runs.results import (
 )
 from shortcutlab.runs.specification import Experiment
 from shortcutlab.tasks import Task
-from shortcutlab.tasks.base import digest_of
 
 if TYPE_CHECKING:
     from torch import nn

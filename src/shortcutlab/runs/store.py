@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from shortcutlab._core import storage
+from shortcutlab._core.claims import FolderKind
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.folders import FolderKind
 from shortcutlab.learners.base import Arrays
 from shortcutlab.runs.results import Run
 

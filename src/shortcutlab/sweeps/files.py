@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.hashing import digest_of
 from shortcutlab.readers import downloads, idx
 from shortcutlab.readers.faults import existing, split_key, visible
-from shortcutlab.tasks.base import digest_of
 
 Table = dict[str, Any]
 

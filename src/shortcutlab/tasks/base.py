@@ -1,12 +1,9 @@
 """What the rest of the library may ask of a task."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shortcutlab._core.randomness import stream
 from shortcutlab.stats.metrics import Codes, Floats, balanced_rows, group_counts
@@ -89,15 +86,3 @@ def split_for_decoder(examples: Examples, rng: np.random.Generator) -> tuple[Cod
     rows = balanced_rows(groups, rng)
     each = min(max(DECODER_ROWS // rows.shape[1], 1), len(rows) // 2)
     return rows[:each].ravel(), rows[each : 2 * each].ravel()
-
-
-def digest_of(*parts: NDArray[Any] | object) -> str:
-    """Return a digest of arrays by their content, and of other values by their `repr`."""
-    digest = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            digest.update(f"{part.dtype}{part.shape}".encode())
-            digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
-        else:
-            digest.update(f"{part!r};".encode())
-    return digest.hexdigest()

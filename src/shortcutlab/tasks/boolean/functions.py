@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortcutlab._core.errors import InputError, check_count, check_fraction
+from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.randomness import stream
 from shortcutlab.stats.metrics import Codes
-from shortcutlab.tasks.base import digest_of
 from shortcutlab.tasks.boolean.bits import PackedSigns, Words, random_words, word_count
 from shortcutlab.theory.fourier import cube, walsh_hadamard
 

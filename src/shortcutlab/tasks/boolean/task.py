@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from shortcutlab._core.errors import InputError, check_count
+from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.randomness import stream
 from shortcutlab.stats.metrics import Codes, Floats
-from shortcutlab.tasks.base import CORE, NOISE, SPURIOUS, Task, digest_of
+from shortcutlab.tasks.base import CORE, NOISE, SPURIOUS, Task
 from shortcutlab.tasks.boolean.bits import PackedSigns, place, random_words, word_count
 from shortcutlab.tasks.boolean.functions import MAX_INPUTS, BooleanFunction
 from shortcutlab.tasks.boolean.notation import parse_function

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from shortcutlab._core.errors import InputError, check_count, check_fraction
+from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.randomness import stream
 from shortcutlab.stats.metrics import Codes
-from shortcutlab.tasks.base import CORE, DECODER_ROWS, SPURIOUS, Task, digest_of
+from shortcutlab.tasks.base import CORE, DECODER_ROWS, SPURIOUS, Task
 from shortcutlab.tasks.examples import Examples
 from shortcutlab.tasks.images.sources import (
     FIT,

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from shortcutlab._core.errors import InputError, check_count, check_fraction
+from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.randomness import stream
 from shortcutlab.readers.containers import encode, to_array
 from shortcutlab.stats.metrics import Codes, balanced_rows, first_of_each, group_counts
-from shortcutlab.tasks.base import Task, digest_of, split_for_decoder
+from shortcutlab.tasks.base import Task, split_for_decoder
 from shortcutlab.tasks.examples import Examples, Inputs
 from shortcutlab.tasks.table.resampling import counts_at_strength, usual_attributes
 from shortcutlab.tasks.table.stores import PictureFiles, Texts
