@@ -89,6 +89,13 @@ def test_another_kind_of_result_gives_way_only_to_overwrite():
     assert (contents()["a.npy"], contents()["b.csv"]) == ("note", "other")
 
 
+def test_a_result_with_no_list_keeps_its_files_when_another_joins_it():
+    save("old", ["a.npy"])
+    Path("out/.shortcutlab/files.json").unlink()
+    save("other", OTHER.files, format=OTHER)
+    assert ResultFolder("out", NOTE).files() == ["note.json", "a.npy"]
+
+
 def test_an_error_at_any_move_leaves_the_old_result(monkeypatch):
     save("old")
     before, move = contents(), swaps._move

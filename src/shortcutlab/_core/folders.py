@@ -219,7 +219,10 @@ class ResultFolder:
         gone = [name for name in remove if name in replaceable and name not in made]
         self._check_free([*made, *gone], replaceable)
         outgoing = [name for name in (*made, *gone) if name in replaceable]
-        manifest = {name: entry for name, entry in ours.items() if name not in outgoing}
+        # Another result that has no list stays unlisted, as only its own format knows its files.
+        kinds = {self.format.kind, *(entry["kind"] for entry in self._listed().values())}
+        kept = ours.keys() - set(outgoing)
+        manifest = {name: ours[name] for name in sorted(kept) if ours[name]["kind"] in kinds}
         deeper = tuple(name.removesuffix(_MANIFEST) for name in made if name.endswith(_MANIFEST))
         for name in (name for name in made if not name.startswith(deeper)):
             digest = {"digest": file_digest(source / name)} if name.endswith(_EDITABLE) else {}

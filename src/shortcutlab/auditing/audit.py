@@ -1,6 +1,7 @@
 """Find out whether a model leans on a shortcut, and whether it knows the real feature."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from shortcutlab._core.errors import InputError, check_choice, check_count
-from shortcutlab._core.storage import check_writable, write_csv, write_document
+from shortcutlab._core.folders import REPORT, ResultFolder
+from shortcutlab._core.storage import write_csv
 from shortcutlab._version import __version__
 from shortcutlab.auditing import groups as tables
 from shortcutlab.auditing import models, reliance, verdicts
@@ -17,11 +19,11 @@ from shortcutlab.auditing.decoding import cross_decode
 from shortcutlab.auditing.groups import Partition
 from shortcutlab.auditing.inputs import Rows, cross, plain, read_rows
 from shortcutlab.auditing.intervals import Array
-from shortcutlab.auditing.summary import ACCURACIES, AUDIT_VERSION
+from shortcutlab.auditing.store import AUDIT
+from shortcutlab.auditing.summary import ACCURACIES
 from shortcutlab.auditing.suspects import rank_suspects
 
 GROUPINGS = ("each", "crossed", "present")
-FILES = ("audit.json", "groups.csv", "suspects.csv", "report.html")
 _SUSPECTS_IN_JSON = 50
 
 
@@ -67,24 +69,33 @@ class Audit:
             values["suspects"] = _records(self.suspects.head(_SUSPECTS_IN_JSON))
         return values
 
-    def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write the results and a self-contained report, and return the report's path."""
-        from shortcutlab.auditing.audit_report import write_report
+    def save(
+        self,
+        directory: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+        inputs: Iterable[str | os.PathLike[str]] = (),
+    ) -> Path:
+        """Write the results and a self-contained report, and return the report's path.
 
-        directory = Path(directory).expanduser()
-        check_writable(directory, FILES, overwrite=overwrite)
-        body = {"version": __version__, **self.to_dict()}
-        write_document(directory / "audit.json", body, kind="audit", version=AUDIT_VERSION)
+        ``overwrite`` replaces an earlier result, whole or not at all. Files that shortcutlab did
+        not write are never touched, nor are ``inputs``: the files that this result was made from.
+        """
+        from shortcutlab.auditing.audit_report import draw_report
+
         limits = [each or [None, None] for each in self.groups["interval"]]
         table = self.groups.drop(columns="interval")
-        write_csv(
-            directory / "groups.csv", table.join(pd.DataFrame(limits, columns=["low", "high"]))
-        )
-        if self.suspects is None:
-            (directory / "suspects.csv").unlink(missing_ok=True)  # An overwritten audit's.
-        else:
-            write_csv(directory / "suspects.csv", self.suspects)
-        return write_report(directory)
+        table = table.join(pd.DataFrame(limits, columns=["low", "high"]))
+        folder = ResultFolder(directory, AUDIT, overwrite=overwrite, inputs=map(Path, inputs))
+        folder.check()
+        with folder.replacing() as stage:
+            folder.check()  # Another writer may have come first.
+            AUDIT.write_document(stage, {"version": __version__, **self.to_dict()})
+            write_csv(stage / "groups.csv", table)
+            if self.suspects is not None:
+                write_csv(stage / "suspects.csv", self.suspects)
+            draw_report(stage, stage)
+        return folder.path / REPORT
 
     def __repr__(self) -> str:
         return "\n".join([*self.summary, *self.warnings])

@@ -5,7 +5,6 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from shortcutlab._core.storage import read_document
 from shortcutlab.auditing.figures import (
     MAX_DRAWN,
     MAX_LISTED,
@@ -13,7 +12,8 @@ from shortcutlab.auditing.figures import (
     dot_figure,
     least_accurate,
 )
-from shortcutlab.auditing.summary import ACCURACIES, AUDIT_VERSION, group_name
+from shortcutlab.auditing.store import AUDIT, redraw
+from shortcutlab.auditing.summary import ACCURACIES, group_name
 from shortcutlab.reports.pages import save_figure, write_page
 from shortcutlab.reports.style import CORE, SPURIOUS, style
 
@@ -25,18 +25,21 @@ _FIELDS = (
 
 
 def write_report(directory: Path) -> Path:
-    """Draw the report of the audit in ``directory``, and return its path."""
-    audit = read_document(
-        directory / "audit.json", kind="audit", version=AUDIT_VERSION, fields=_FIELDS
-    )
+    """Draw the report of the audit in ``directory`` again, and return its path."""
+    return redraw(directory, AUDIT, draw_report)
+
+
+def draw_report(directory: Path, stage: Path) -> None:
+    """Write the page and figures of the audit in ``directory`` into ``stage``."""
+    audit = AUDIT.read_document(directory, _FIELDS)
     figures = {}
     with style():
         if audit["accuracy"] is not None:
-            figures["groups"] = save_figure(_groups(audit), directory, "groups")
+            figures["groups"] = save_figure(_groups(audit), stage, "groups")
         if audit["attributes"]:
-            figures["correlations"] = save_figure(_correlations(audit), directory, "correlations")
-    return write_page(
-        directory,
+            figures["correlations"] = save_figure(_correlations(audit), stage, "correlations")
+    write_page(
+        stage,
         "auditing/templates/audit.html",
         audit=audit,
         figures=figures,

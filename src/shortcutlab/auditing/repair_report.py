@@ -5,7 +5,6 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from shortcutlab._core.storage import read_document
 from shortcutlab.auditing.figures import (
     MAX_DRAWN,
     MAX_LISTED,
@@ -13,7 +12,8 @@ from shortcutlab.auditing.figures import (
     dot_figure,
     least_accurate,
 )
-from shortcutlab.auditing.summary import ACCURACIES, METHODS, REPAIR_VERSION, group_name
+from shortcutlab.auditing.store import REPAIR, redraw
+from shortcutlab.auditing.summary import ACCURACIES, METHODS, group_name
 from shortcutlab.reports.pages import save_figure, write_page
 from shortcutlab.reports.style import CORE, NOISE, style
 
@@ -26,10 +26,13 @@ _FIELDS = (
 
 
 def write_report(directory: Path) -> Path:
-    """Draw the report of the repair in ``directory``, and return its path."""
-    repair = read_document(
-        directory / "repair.json", kind="repair", version=REPAIR_VERSION, fields=_FIELDS
-    )
+    """Draw the report of the repair in ``directory`` again, and return its path."""
+    return redraw(directory, REPAIR, draw_report)
+
+
+def draw_report(directory: Path, stage: Path) -> None:
+    """Write the page and figures of the repair in ``directory`` into ``stage``."""
+    repair = REPAIR.read_document(directory, _FIELDS)
     before, after = repair["before"]["groups"], repair["after"]["groups"]
 
     def pairs(most: int) -> list[Pair]:
@@ -38,9 +41,9 @@ def write_report(directory: Path) -> Path:
         return [(before[at], after[at]) for at in shown]
 
     with style():
-        figure = save_figure(_groups(pairs(MAX_DRAWN)), directory, "repair")
-    return write_page(
-        directory,
+        figure = save_figure(_groups(pairs(MAX_DRAWN)), stage, "repair")
+    write_page(
+        stage,
         "auditing/templates/repair.html",
         repair=repair,
         figure_uri=figure,

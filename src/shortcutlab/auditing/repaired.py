@@ -1,6 +1,7 @@
 """A repaired last layer, with the evidence for it."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -9,24 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.storage import (
-    check_fields,
-    check_writable,
-    read_arrays,
-    read_document,
-    write_arrays,
-    write_document,
-)
+from shortcutlab._core.folders import REPORT, ResultFolder
+from shortcutlab._core.storage import check_fields, read_arrays, write_arrays
 from shortcutlab._version import __version__
 from shortcutlab.auditing import models
 from shortcutlab.auditing.inputs import plain
-from shortcutlab.auditing.summary import REPAIR_VERSION
+from shortcutlab.auditing.store import REPAIR
 from shortcutlab.methods.heads.parts import logits
 from shortcutlab.readers.containers import as_matrix, encode
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Floats, log_softmax
-
-FILES = ("repair.json", "head.npz", "report.html")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -91,25 +84,38 @@ class Repair:
         values = {each.name: getattr(self, each.name) for each in fields(self)[2:]}
         return values | {"classes": [plain(label) for label in self.classes]}
 
-    def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write the layer, the results and a self-contained report; return the report's path."""
-        from shortcutlab.auditing.repair_report import write_report
+    def save(
+        self,
+        directory: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+        inputs: Iterable[str | os.PathLike[str]] = (),
+    ) -> Path:
+        """Write the layer, the results and a self-contained report; return the report's path.
 
-        directory = Path(directory).expanduser()
-        check_writable(directory, FILES, overwrite=overwrite)
-        write_arrays(directory / "head.npz", {"weight": self.weight, "bias": self.bias})
-        body = {"version": __version__, **self.to_dict()}
-        write_document(directory / "repair.json", body, kind="repair", version=REPAIR_VERSION)
-        return write_report(directory)
+        ``overwrite`` replaces an earlier result, whole or not at all. Files that shortcutlab did
+        not write are never touched, nor are ``inputs``: the files that this result was made from.
+        """
+        from shortcutlab.auditing.repair_report import draw_report
+
+        folder = ResultFolder(directory, REPAIR, overwrite=overwrite, inputs=map(Path, inputs))
+        folder.check()
+        with folder.replacing() as stage:
+            folder.check()  # Another writer may have come first.
+            write_arrays(stage / "head.npz", {"weight": self.weight, "bias": self.bias})
+            REPAIR.write_document(stage, {"version": __version__, **self.to_dict()})
+            draw_report(stage, stage)
+        return folder.path / REPORT
 
     @classmethod
     def load(cls, directory: str | os.PathLike[str]) -> "Repair":
         """Read what `save` wrote. Labels other than numbers and truth values come back as text."""
-        directory = Path(directory).expanduser()
+        return ResultFolder(directory, REPAIR).read(cls._read)
+
+    @classmethod
+    def _read(cls, directory: Path) -> "Repair":
         names = [each.name for each in fields(cls)]
-        stored = read_document(
-            directory / "repair.json", kind="repair", version=REPAIR_VERSION, fields=names[2:]
-        )
+        stored = REPAIR.read_document(directory, names[2:])
         stored |= read_arrays(directory / "head.npz")
         check_fields(directory / "head.npz", stored, names[:2])
         codes, levels = encode(stored["classes"], name="classes")

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-AUDIT_VERSION = REPAIR_VERSION = 1  # Of the stored formats.
-
 METHODS = {
     "dfr": "deep feature reweighting (DFR)",
     "group-balanced": "group-balanced retraining",

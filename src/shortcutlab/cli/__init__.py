@@ -4,7 +4,6 @@ import atexit
 import gc
 import io
 import sys
-import warnings
 from typing import Annotated
 
 import typer
@@ -12,7 +11,7 @@ import typer
 from shortcutlab._core.errors import InputError
 from shortcutlab._version import __version__
 from shortcutlab.cli import audit, embed, orders, repair, reproduce, run, sweep
-from shortcutlab.cli.output import note
+from shortcutlab.cli.output import note, print_lines, warnings_shown
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run.run)
@@ -28,7 +27,7 @@ app.command()(run.report)
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"shortcutlab {__version__}")
+        print_lines(f"shortcutlab {__version__}")
         raise typer.Exit
 
 
@@ -47,12 +46,16 @@ def main() -> None:
     atexit.register(gc.freeze)  # So would collecting them all again at the exit.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A legacy console cannot show every name.
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+    with warnings_shown():
         try:
             app(prog_name="shortcutlab")
         except InputError as error:
             note(f"Error: {error}")
+            sys.exit(2)
+        except MemoryError as error:
+            cause = str(error).partition("\n")[0].rstrip(".")
+            detail = f" ({cause})" if cause else ""
+            note(f"Error: Out of memory{detail}. Use fewer rows, or a smaller model or batch.")
             sys.exit(2)
         except OSError as error:
             note(f"Error: {error}")

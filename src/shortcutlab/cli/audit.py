@@ -7,7 +7,7 @@ import typer
 
 from shortcutlab._core.errors import InputError
 from shortcutlab.cli import tables
-from shortcutlab.cli.options import AsJson, Out, Overwrite, results_folder
+from shortcutlab.cli.options import AsJson, Out, Overwrite, default_folder
 from shortcutlab.cli.output import note
 
 
@@ -41,11 +41,14 @@ def audit(
         raise InputError("There is nothing to audit. Give --prediction, --embeddings or both.")
     import numpy as np
 
-    from shortcutlab.auditing.audit import FILES
+    from shortcutlab._core.folders import ResultFolder
     from shortcutlab.auditing.audit import audit as run_audit
+    from shortcutlab.auditing.store import AUDIT
     from shortcutlab.readers.tables import read_table
 
-    directory = results_folder(out, "audit", table, FILES, overwrite=overwrite)
+    directory = out or default_folder("audit", table, overwrite=overwrite)
+    inputs = tables.input_files(table, embeddings, training)
+    ResultFolder(directory, AUDIT, overwrite=overwrite, inputs=inputs).check()
     among = training if training and "=" in training and not Path(training).exists() else None
     frame = tables.read_columns(table, label, attribute, prediction, [where, among])
     chosen = tables.select(frame, where)
@@ -71,5 +74,5 @@ def audit(
     )
     if found.suspects is not None:
         found.suspects["row"] = np.flatnonzero(chosen)[found.suspects["row"]]
-    report = found.save(directory, overwrite=overwrite)
+    report = found.save(directory, overwrite=overwrite, inputs=inputs)
     tables.show(found, report, as_json=as_json, sides={"Accuracy": found.to_dict()["groups"]})

@@ -1,16 +1,12 @@
 """`shortcutlab embed`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from shortcutlab._version import __version__
-from shortcutlab.cli.options import AsJson, Out, Overwrite, Quiet, results_folder
+from shortcutlab.cli.options import AsJson, Out, Overwrite, Quiet, default_folder
 from shortcutlab.cli.output import print_json, print_sentences
-
-FORMAT_VERSION = 1
-_FILES = ("embeddings.npy", "table.parquet", "embed.json")
 
 
 def embed(
@@ -52,33 +48,29 @@ def embed(
     quiet: Quiet = False,
 ) -> None:
     """Turn texts or images into embeddings with a pretrained encoder."""
-    import numpy as np
+    from shortcutlab.embedding import api
+    from shortcutlab.embedding.store import EMBEDDINGS, TABLE, is_unfinished
 
-    from shortcutlab._core import storage
-    from shortcutlab.embedding.api import encode_corpus, gather
-
-    directory = results_folder(out, "embed", source, _FILES, overwrite=overwrite)
-    corpus = gather(source, text=text, image=image, layout=layout, split=split, root=root)
-    embeddings = encode_corpus(
-        corpus,
-        encoder,
-        size=size,
-        max_tokens=max_tokens,
-        batch_size=batch_size,
-        device=device,
-        progress=not quiet,
+    request: dict[str, Any] = {
+        "source": source,
+        "encoder": encoder,
+        "text": text or None,
+        "image": image,
+        "layout": layout,
+        "split": split,
+        "root": root,
+        "size": size,
+        "max_tokens": max_tokens,
+        "batch_size": batch_size,
+        "device": device,
+    }
+    directory = out or default_folder(
+        "embed", source, overwrite=overwrite, resumes=lambda path: is_unfinished(path, request)
     )
+    directory = directory.expanduser()
+    rows, units = api.embed(**request, out=directory, overwrite=overwrite, progress=not quiet).shape
 
-    array_path, table_path, record_path = (directory / file for file in _FILES)
-    with storage.atomic(array_path) as scratch, scratch.open("wb") as file:
-        np.save(file, embeddings, allow_pickle=False)
-    storage.write_parquet(table_path, corpus.storable_table())
-    rows, units = embeddings.shape
-    settings = {"text": text, "image": image, "layout": layout, "split": split, "size": size}
-    made = {"rows": rows, "units": units, "version": __version__}
-    record = {"source": source, "encoder": encoder, **settings, "max_tokens": max_tokens, **made}
-    storage.write_document(record_path, record, kind="embed", version=FORMAT_VERSION)
-
+    array_path, table_path = directory / EMBEDDINGS, directory / TABLE
     if as_json:
         paths = {"directory": directory, "embeddings": array_path, "table": table_path}
         print_json({"rows": rows, "units": units, **paths})

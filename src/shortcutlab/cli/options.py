@@ -1,5 +1,8 @@
 """Options that several commands share, and the folder that --out stands for."""
 
+import glob
+from collections.abc import Callable
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated
 
@@ -27,16 +30,13 @@ Overrides = Annotated[
 ]
 
 
-def results_folder(
-    out: Path | None, kind: str, table: str, files: tuple[str, ...], *, overwrite: bool
+def default_folder(
+    kind: str, source: str, *, overwrite: bool, resumes: Callable[[Path], bool] = lambda _: False
 ) -> Path:
-    """Return a folder that can be written, before any slow work."""
-    from shortcutlab._core.storage import check_writable
-
-    directory = (out or Path("runs") / f"{kind}-{Path(table).name.split('.')[0]}").expanduser()
-    stem, number = directory.name, 1
-    while out is None and not overwrite and directory.exists():
-        number += 1
-        directory = directory.with_name(f"{stem}-{number}")
-    check_writable(directory, files, overwrite=overwrite)
-    return directory
+    """Return ``runs/KIND-SOURCE``, numbered if that is taken, unless one of them ``resumes``."""
+    first = Path("runs", f"{kind}-{Path(source).name.split('.')[0]}")
+    if overwrite:
+        return first
+    earlier = filter(resumes, sorted(first.parent.glob(f"{glob.escape(first.name)}*")))
+    numbered = (first.with_name(f"{first.name}-{number}") for number in count(2))
+    return next(chain(earlier, (path for path in chain([first], numbered) if not path.exists())))

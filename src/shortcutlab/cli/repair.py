@@ -7,7 +7,7 @@ import typer
 
 from shortcutlab._core.errors import InputError
 from shortcutlab.cli import tables
-from shortcutlab.cli.options import AsJson, Out, Overwrite, results_folder
+from shortcutlab.cli.options import AsJson, Out, Overwrite, default_folder
 
 
 def repair(
@@ -43,12 +43,15 @@ def repair(
     as_json: AsJson = False,
 ) -> None:
     """Retrain a model's last layer so that it drops a shortcut, and measure the change."""
+    from shortcutlab._core.folders import ResultFolder
     from shortcutlab.auditing.recipes import choose_method
     from shortcutlab.auditing.repair import repair as run_repair
-    from shortcutlab.auditing.repaired import FILES
+    from shortcutlab.auditing.store import REPAIR
 
     choose_method(method, has_attribute=bool(attribute))
-    directory = results_folder(out, "repair", table, FILES, overwrite=overwrite)
+    directory = out or default_folder("repair", table, overwrite=overwrite)
+    inputs = tables.input_files(table, embeddings, head)
+    ResultFolder(directory, REPAIR, overwrite=overwrite, inputs=inputs).check()
     frame = tables.read_columns(table, label, attribute, prediction, [where, test])
     chosen, held = tables.select(frame, where), None
     if test is not None:
@@ -61,7 +64,7 @@ def repair(
         test=None if held is None else held[chosen],
         seed=seed,
     )
-    report = fix.save(directory, overwrite=overwrite)
+    report = fix.save(directory, overwrite=overwrite, inputs=inputs)
     sides = {"Before": fix.before["groups"], "After": fix.after["groups"]}
     tables.show(fix, report, as_json=as_json, sides=sides)
 

@@ -1,5 +1,6 @@
 """What audit and repair share: their options, the rows that they read, and the groups printed."""
 
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from shortcutlab._core.errors import InputError, suggest
-from shortcutlab.cli.output import note, print_json, print_sentences
+from shortcutlab._core.text import printable
+from shortcutlab.cli.output import note, print_json, print_lines, print_sentences
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +37,17 @@ Where = Annotated[
     typer.Option(metavar="COL=VALUE", help="Use only these rows, as in split=validation."),
 ]
 Seed = Annotated[int, typer.Option(help="Seed of the folds and subsamples.")]
+
+
+def input_files(*sources: str | Path | None) -> list[Path]:
+    """Return the files that arguments such as ``rows.xlsx:sheet`` name. Some name columns."""
+    from shortcutlab.readers.faults import split_key
+
+    files = []
+    for source in filter(None, sources):
+        with suppress(InputError):
+            files.append(split_key(source)[0])
+    return files
 
 
 def read_columns(
@@ -122,7 +135,7 @@ def show(result: Any, report: Path, *, as_json: bool, sides: dict[str, list[Any]
         print_json({**result.to_dict(), "directory": report.parent, "report": report})
         return
     print_sentences(result.summary)
-    print("", *_group_lines(sides), "", f"Report: {report}", sep="\n")
+    print_lines("", *_group_lines(sides), "", f"Report: {report}")
 
 
 def _group_lines(sides: dict[str, list[Any]], most: int = 16) -> list[str]:
@@ -131,14 +144,22 @@ def _group_lines(sides: dict[str, list[Any]], most: int = 16) -> list[str]:
     rows = list(zip(*sides.values(), strict=True))
     shown = rows if len(rows) <= most else sorted(rows, key=lambda row: row[0]["accuracy"] or 0)
     cells = [["Group", "Rows", *sides]] + [
-        [group_name(row[0]), f"{row[0]['count']:,}", *map(_accuracy, row)] for row in shown[:most]
+        [_one_line(group_name(row[0])), f"{row[0]['count']:,}", *map(_accuracy, row)]
+        for row in shown[:most]
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = [
         "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
         for name, *rest in cells
     ]
-    return lines + [f"and {len(rows) - most:,} more groups"] * (len(rows) > most)
+    if len(rows) > most:
+        lines.append(f"and {len(rows) - most:,} more groups")
+    return lines
+
+
+def _one_line(name: str) -> str:
+    """Return a name as it will be printed, so that the columns line up."""
+    return printable(name).replace("\n", r"\n").replace("\t", r"\t")
 
 
 def _accuracy(group: dict[str, Any]) -> str:

@@ -12,13 +12,13 @@ then the two rows of the head. Padding is zero and stays zero.
 Two softmax logits act only through their difference, the margin, so only that is computed.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from shortcutlab._core.compiling import cached_njit
 from shortcutlab.learners.compiled.lanes import (
     LANES,
     flush,
@@ -85,14 +85,8 @@ def allocate(inputs: int, width: int) -> tuple[State, Scratch]:
 # Nothing here allocates, so reference counting is off.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
 _part = numba.njit(forceinline=True, **_OPTIONS)
+_entry = cached_njit(**_OPTIONS)
 _u = np.uint64  # An unsigned index spares Numba's test for counting from the end.
-
-
-def _entry(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # No folder can be written, so compile anew in each process.
-        return numba.njit(**_OPTIONS)(function)
 
 
 @_part

@@ -6,9 +6,9 @@ dense float32 columns, starting from an earlier solution, leaving the bias unpen
 one softmax to more than two classes.
 """
 
-import numba
 import numpy as np
 
+from shortcutlab._core.compiling import cached_njit
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Codes, Floats
 
@@ -90,7 +90,7 @@ def _working_set(w: Floats, misses: Floats) -> Codes:
     return np.asarray((w != 0) | ((waiting >= bar) & (waiting > 0)), dtype=np.int8)
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@cached_njit(nogil=True)
 def _transpose(x: Floats, out: Floats) -> None:
     """Copy a few rows at a time: with 2,048 units, more would evict each other from the cache."""
     for start in range(0, x.shape[0], 8):
@@ -99,7 +99,7 @@ def _transpose(x: Floats, out: Floats) -> None:
                 out[j, i] = x[i, j]
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)  # type: ignore[untyped-decorator]
+@cached_njit(fastmath=True, nogil=True)
 def _newton_step(
     columns: Floats,
     residual: Floats,

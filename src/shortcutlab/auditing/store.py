@@ -1,0 +1,18 @@
+"""The stored formats of an audit and of a repair."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from shortcutlab._core.folders import REPORT, Format, ResultFolder, page_files
+
+AUDIT = Format("audit", 1, ("groups.csv", "suspects.csv", *page_files("groups", "correlations")))
+REPAIR = Format("repair", 1, ("head.npz", *page_files("repair")))
+
+
+def redraw(directory: Path, format: Format, draw: Callable[[Path, Path], None]) -> Path:
+    """Replace a result's report by what ``draw(directory, stage)`` makes, and return its path."""
+    # An audit and a repair may share a folder, and then the page may be the other's.
+    folder = ResultFolder(directory, format, overwrite=True)
+    with folder.updating() as stage:
+        draw(folder.path, stage)
+    return folder.path / REPORT
