@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binom
 
 from shortcutlab import InputError
-from shortcutlab.stats.metrics import group_counts
+from shortcutlab.stats.groups import group_counts
 from shortcutlab.tasks import BooleanTask
 from shortcutlab.theory import cube
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from shortcutlab import InputError
-from shortcutlab.stats.metrics import group_counts
+from shortcutlab.stats.groups import group_counts
 from shortcutlab.tasks import ColouredTask, DominoTask, ImageSet, ImageSource
 from shortcutlab.tasks.images.planted import COLOURS
 

@@ -13,15 +13,15 @@ from shortcutlab._core.errors import InputError, check_choice, check_count
 from shortcutlab._core.folders import REPORT, ResultFolder
 from shortcutlab._core.storage import write_csv
 from shortcutlab._version import __version__
-from shortcutlab.auditing import groups as tables
 from shortcutlab.auditing import models, reliance, verdicts
+from shortcutlab.auditing import partitions as tables
 from shortcutlab.auditing.decoding import cross_decode
-from shortcutlab.auditing.groups import Partition
-from shortcutlab.auditing.inputs import Rows, cross, plain, read_rows
-from shortcutlab.auditing.intervals import Array
+from shortcutlab.auditing.inputs import EncodedRows, cross, plain, read_rows
+from shortcutlab.auditing.partitions import Partition
 from shortcutlab.auditing.store import AUDIT
 from shortcutlab.auditing.summary import ACCURACIES
 from shortcutlab.auditing.suspects import rank_suspects
+from shortcutlab.stats.intervals import Array
 
 GROUPINGS = ("each", "crossed", "present")
 _SUSPECTS_IN_JSON = 50
@@ -157,7 +157,9 @@ def audit(
     return _audit(rows, grouping, training_groups, seed)
 
 
-def _refuse_idle_options(rows: Rows, grouping: str, training_groups: Any, classes: Any) -> None:
+def _refuse_idle_options(
+    rows: EncodedRows, grouping: str, training_groups: Any, classes: Any
+) -> None:
     if grouping == "crossed" and len(rows.attributes) < 2:
         raise InputError('The grouping "crossed" needs two or more attributes.')
     if grouping == "present" and not rows.attributes:
@@ -168,7 +170,7 @@ def _refuse_idle_options(rows: Rows, grouping: str, training_groups: Any, classe
         raise InputError("classes names a model's outputs, so it needs a model, or its logits.")
 
 
-def _audit(rows: Rows, grouping: str, training_groups: Any, seed: int) -> Audit:
+def _audit(rows: EncodedRows, grouping: str, training_groups: Any, seed: int) -> Audit:
     partitions = [
         Partition.of(rows, attribute, present=grouping == "present")
         for attribute in rows.attributes or [None]  # type: ignore[list-item]
@@ -219,7 +221,7 @@ def _audit(rows: Rows, grouping: str, training_groups: Any, seed: int) -> Audit:
 
 
 def _examine_attributes(
-    rows: Rows, training: list[Array] | None, seed: int
+    rows: EncodedRows, training: list[Array] | None, seed: int
 ) -> list[dict[str, Any]]:
     """Return the findings on each attribute, the most pressing first."""
     findings = []
@@ -237,7 +239,7 @@ def _examine_attributes(
 
 
 def _examine(
-    rows: Rows, index: int, training: Array | None, order: Array | None, seed: int
+    rows: EncodedRows, index: int, training: Array | None, order: Array | None, seed: int
 ) -> dict[str, Any]:
     attribute = rows.attributes[index]
     partition = Partition.of(rows, attribute)
@@ -277,12 +279,15 @@ def _examine(
     }
 
 
-def _is_constant(rows: Rows) -> bool:
+def _is_constant(rows: EncodedRows) -> bool:
     return rows.predictions is not None and bool((rows.predictions == rows.predictions[0]).all())
 
 
 def _warnings(
-    rows: Rows, partitions: list[Partition], training: list[Array] | None, findings: list[Any]
+    rows: EncodedRows,
+    partitions: list[Partition],
+    training: list[Array] | None,
+    findings: list[Any],
 ) -> list[str]:
     found = []
     if rows.predictions is not None and (strangers := int((rows.predictions < 0).sum())):

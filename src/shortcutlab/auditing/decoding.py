@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import chdtrc
 
 from shortcutlab._core.randomness import stream
-from shortcutlab.auditing import intervals
-from shortcutlab.auditing.groups import changes
-from shortcutlab.auditing.inputs import Attribute, Rows
-from shortcutlab.auditing.intervals import Array, Estimate
-from shortcutlab.methods.heads import dfr, stratified_folds
+from shortcutlab.auditing.inputs import Attribute, EncodedRows
+from shortcutlab.auditing.partitions import changes
+from shortcutlab.methods.heads import dfr
 from shortcutlab.methods.heads.parts import Scale, logits
+from shortcutlab.stats import intervals
+from shortcutlab.stats.groups import cell_means, first_of_each, stratified_folds
+from shortcutlab.stats.intervals import Array, Interval
 from shortcutlab.stats.linear import Head
-from shortcutlab.stats.metrics import Codes, Floats, first_of_each
+from shortcutlab.stats.metrics import Codes, Floats
 
 _FOLDS = 5
 _GRID = (1.0, 0.3, 0.1, 0.03, 0.01)
@@ -33,16 +33,16 @@ class Decoding:
     core decoder over the model's own predictions.
     """
 
-    core: Estimate
+    core: Interval
     core_floor: float
-    spurious: Estimate
+    spurious: Interval
     spurious_floor: float
     fitted_rows: int
-    gains: dict[str, Estimate]
+    gains: dict[str, Interval]
     units: dict[str, Any]
 
 
-def cross_decode(rows: Rows, attribute: Attribute, order: Codes, seed: int) -> Decoding:
+def cross_decode(rows: EncodedRows, attribute: Attribute, order: Codes, seed: int) -> Decoding:
     """Fit decoders of the label and the attribute to group-balanced rows, and score them on others.
 
     Each of five folds is scored by decoders tuned and fitted on the other four. Unlike the paper's
@@ -59,7 +59,7 @@ def cross_decode(rows: Rows, attribute: Attribute, order: Codes, seed: int) -> D
     targets = rows.y[used], attribute.codes[used]
     whole, pruned, strengths = _cross_fit(x, scale, targets, cells, rng)
 
-    def correlation(correct: Array) -> Estimate:
+    def correlation(correct: Array) -> Interval:
         each = intervals.proportion(np.bincount(cells, correct), counts)
         return intervals.mean(each).as_correlation()
 
@@ -80,7 +80,7 @@ def cross_decode(rows: Rows, attribute: Attribute, order: Codes, seed: int) -> D
         without = pruned[side] if shared.any() else whole[side]
         loss = changes(without, whole[side], cells)["mean_group_accuracy"]
         units[f"{name}_without_shared"] = correlation(without).to_dict()
-        cost = Estimate(*(2 * part for part in loss)) if shared.any() else Estimate(0, 0, 0)
+        cost = Interval(*(2 * part for part in loss)) if shared.any() else Interval(0, 0, 0)
         units[f"{name}_cost"] = cost.to_dict()
     gains = {}
     if rows.predictions is not None:
@@ -126,16 +126,10 @@ def _serving(strengths: Floats, x: Floats, targets: tuple[Codes, Codes], cells: 
     weighed = strengths > _UNIT_SHARE * strengths.max(axis=1, keepdims=True)
     units = np.flatnonzero(weighed.any(axis=0))
     values = x[:, units].astype(np.float64)
-    by_group = _local_means(values, cells)
+    by_group = cell_means(values, cells)
     noise = np.square(values - by_group).sum(axis=0) / max(len(x) - len(set(cells.tolist())), 1)
     for side, other in enumerate(targets[::-1]):
-        explained = np.square(by_group - _local_means(values, other)).sum(axis=0)
+        explained = np.square(by_group - cell_means(values, other)).sum(axis=0)
         freedom = max(len(np.unique(cells)) - len(np.unique(other)), 1)
         weighed[side, units] &= chdtrc(freedom, explained / noise.clip(1e-20)) < _UNIT_ALPHA
     return np.asarray(weighed)
-
-
-def _local_means(values: Floats, cells: Codes) -> Floats:
-    """Replace each row by the mean of its cell."""
-    members = csr_array((np.ones(len(cells)), (cells, np.arange(len(cells)))))
-    return np.asarray((members @ values / np.bincount(cells).clip(1)[:, None])[cells])

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.randomness import stream
 from shortcutlab.readers.containers import Encoded, as_matrix, encode, match_levels, to_array
+from shortcutlab.stats.groups import group_numbers
 from shortcutlab.stats.metrics import Codes, Floats, cross_entropy
 
 MAX_LEVELS = 2_000
@@ -27,8 +28,8 @@ class Attribute(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
-    """A user's rows. A prediction of −1 is a class that no row has as its label."""
+class EncodedRows:
+    """A user's rows as codes. A prediction of −1 is a class that no row has as its label."""
 
     y: Codes
     classes: NDArray[Any]
@@ -39,7 +40,9 @@ class Rows:
 
     def cells(self, attribute: Attribute | None) -> Codes:
         """Return each row's group, or its class if there is no attribute."""
-        return self.y if attribute is None else self.y * len(attribute.levels) + attribute.codes
+        if attribute is None:
+            return self.y
+        return group_numbers(self.y, attribute.codes, len(attribute.levels))
 
     def canonical_order(self) -> Codes:
         """Return an order that follows from the rows' content, for splits to be drawn in."""
@@ -52,7 +55,7 @@ class Rows:
 
 def read_rows(
     y: Any, attribute: Any, predictions: Any, embeddings: Any, classes: Any = None
-) -> Rows:
+) -> EncodedRows:
     if y is None:
         raise InputError("y is missing. Give each row's true label.")
     labels = _categories(y, column_name(y, "y"))
@@ -71,7 +74,7 @@ def read_rows(
     losses = None
     if predictions is not None:
         predictions, losses = _read_predictions(predictions, labels, classes)
-    return Rows(labels.codes, labels.levels, attributes, predictions, losses, embeddings)
+    return EncodedRows(labels.codes, labels.levels, attributes, predictions, losses, embeddings)
 
 
 def check_length(name: str, found: int, wanted: int) -> None:
@@ -108,7 +111,7 @@ def cross(attributes: list[Attribute], classes: NDArray[Any]) -> Attribute:
         return attributes[0]
     codes = np.zeros(len(attributes[0].codes), np.intp)
     for each in attributes:
-        joint = codes * len(each.levels) + each.codes
+        joint = group_numbers(codes, each.codes, len(each.levels))
         _, first, codes = np.unique(joint, return_index=True, return_inverse=True)
     levels = [" × ".join(str(each.levels[each.codes[row]]) for each in attributes) for row in first]
     name = " × ".join(each.name for each in attributes)

@@ -12,11 +12,12 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import chdtrc
 
-from shortcutlab.auditing import intervals
-from shortcutlab.auditing.inputs import Attribute, Rows, plain
-from shortcutlab.auditing.intervals import ALPHA, Array, Estimate
+from shortcutlab.auditing.inputs import Attribute, EncodedRows, plain
 from shortcutlab.readers.containers import match_levels
-from shortcutlab.stats.metrics import Codes, group_counts
+from shortcutlab.stats import intervals
+from shortcutlab.stats.groups import group_counts
+from shortcutlab.stats.intervals import ALPHA, Array, Interval
+from shortcutlab.stats.metrics import Codes
 
 # A label with fewer rows than this on one side of a comparison counts for less, so that one tiny
 # group cannot hide what the other labels show.
@@ -28,12 +29,12 @@ _FAMILY_ALPHA = ALPHA / 2
 class Pull(NamedTuple):
     """The best-established pull, and the ``bound`` on the size of every pull."""
 
-    estimate: Estimate
+    estimate: Interval
     towards: int
     value: int
     bound: float
 
-    def to_dict(self, rows: Rows, attribute: Attribute) -> dict[str, Any]:
+    def to_dict(self, rows: EncodedRows, attribute: Attribute) -> dict[str, Any]:
         return self.estimate.to_dict() | {
             "attribute": plain(attribute.levels[self.value]),
             "towards": plain(rows.classes[self.towards]),
@@ -41,7 +42,7 @@ class Pull(NamedTuple):
         }
 
 
-def shared_alpha(rows: Rows) -> float:
+def shared_alpha(rows: EncodedRows) -> float:
     """Share the chance of a false claim among all attributes, values and classes (Bonferroni)."""
     values = sum(_distinct(len(attribute.levels)) for attribute in rows.attributes)
     mirrored = (
@@ -50,19 +51,16 @@ def shared_alpha(rows: Rows) -> float:
     return _FAMILY_ALPHA / (values * (1 if mirrored else len(rows.classes)))
 
 
-def strongest_pull(rows: Rows, attribute: Attribute, alpha: float) -> Pull | None:
+def strongest_pull(rows: EncodedRows, attribute: Attribute, alpha: float) -> Pull | None:
     """Return the pull whose interval is furthest from 0, or None if no label has two values."""
     assert rows.predictions is not None
     classes, values = len(rows.classes), len(attribute.levels)
-    pairs = rows.y * (classes + 1) + rows.predictions % (classes + 1)
-
-    def confusion(chosen: Codes) -> Array:
-        return np.bincount(chosen, minlength=classes * (classes + 1)).reshape(classes, -1)
-
-    everyone = confusion(pairs)
+    predicted = rows.predictions % (classes + 1)  # A last column for classes that no row has.
+    everyone = group_counts(rows.y, predicted, (classes, classes + 1))
     found = np.full((3, values, classes), np.nan)
     for value in range(values):
-        inside = confusion(pairs[attribute.codes == value])
+        chosen = np.flatnonzero(attribute.codes == value)
+        inside = group_counts(rows.y[chosen], predicted[chosen], (classes, classes + 1))
         sides = inside, everyone - inside
         weights = np.minimum(*(side.sum(axis=1) for side in sides)).clip(max=_FULL_WEIGHT)
         if (used := weights > 0).any():
@@ -73,14 +71,14 @@ def strongest_pull(rows: Rows, attribute: Attribute, alpha: float) -> Pull | Non
             found[:, value] = intervals.mean(intervals.difference(*rates), weights[used])
     if np.isnan(found).all():
         return None
-    pulls = Estimate(*found)
+    pulls = Interval(*found)
     # A push away from one class is a pull towards others; name a pull unless a push is clearer.
     clearance = np.maximum(pulls.low + 1e-9, -pulls.high)
     value, towards = divmod(int(np.nanargmax(clearance.round(10))), classes)
     return Pull(pulls.at((value, towards)), towards, value, float(np.nanmax(abs(found))))
 
 
-def has_accuracy_gap(rows: Rows, attribute: Attribute) -> bool:
+def has_accuracy_gap(rows: EncodedRows, attribute: Attribute) -> bool:
     """Say whether, within some label, rows of one value are clearly less accurate than the rest."""
     shape = len(rows.classes), len(attribute.levels)
     right = rows.predictions == rows.y
@@ -93,7 +91,7 @@ def has_accuracy_gap(rows: Rows, attribute: Attribute) -> bool:
     return bool((gaps.high < 0).any())
 
 
-def pair_values(rows: Rows, attribute: Attribute, training: Array | None) -> Codes | None:
+def pair_values(rows: EncodedRows, attribute: Attribute, training: Array | None) -> Codes | None:
     """Return the class that each value suggests, or None unless they pair off one to one.
 
     The evidence is, in order: which class each value goes with in training, and in these rows; the
@@ -119,7 +117,7 @@ def pair_values(rows: Rows, attribute: Attribute, training: Array | None) -> Cod
     return _pairing(predicted) if _associated(predicted) else None
 
 
-def spurious_correlation(rows: Rows, attribute: Attribute, pairing: Codes) -> Estimate:
+def spurious_correlation(rows: EncodedRows, attribute: Attribute, pairing: Codes) -> Interval:
     """Return 2 P(the prediction is the class that the attribute suggests) − 1, groups balanced."""
     cells = rows.cells(attribute)
     counts = np.bincount(cells)

@@ -8,16 +8,17 @@ import numpy as np
 
 from shortcutlab._core.errors import InputError, check_count
 from shortcutlab._core.randomness import stream
-from shortcutlab.auditing import groups as tables
 from shortcutlab.auditing import models, recipes, verdicts
-from shortcutlab.auditing.groups import Partition
-from shortcutlab.auditing.inputs import Rows, check_length, cross, output_columns, read_rows
-from shortcutlab.auditing.intervals import Array
+from shortcutlab.auditing import partitions as tables
+from shortcutlab.auditing.inputs import EncodedRows, check_length, cross, output_columns, read_rows
+from shortcutlab.auditing.partitions import Partition
 from shortcutlab.auditing.repaired import Repair
 from shortcutlab.auditing.summary import percent
-from shortcutlab.methods.heads import TunedHead, stratified_folds
+from shortcutlab.methods.heads import TunedHead
 from shortcutlab.methods.heads.parts import logits
 from shortcutlab.readers.containers import as_matrix, to_array
+from shortcutlab.stats.groups import stratified_folds
+from shortcutlab.stats.intervals import Array
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Codes
 
@@ -155,7 +156,7 @@ def _read_test(test: Any, y: Codes) -> Array:
 
 
 def _repair(
-    rows: Rows, method: str, start: Head | None, held: Array | None, baseline: str, seed: int
+    rows: EncodedRows, method: str, start: Head | None, held: Array | None, baseline: str, seed: int
 ) -> tuple[TunedHead, dict[str, Any]]:
     assert rows.embeddings is not None
     x, y, classes = rows.embeddings, rows.y, len(rows.classes)
@@ -194,7 +195,7 @@ def _repair(
     return final, results
 
 
-def _check_classes(rows: Rows, fitting: Codes) -> None:
+def _check_classes(rows: EncodedRows, fitting: Codes) -> None:
     counts = np.bincount(rows.y[fitting], minlength=len(rows.classes))
     if counts.min() < 3:
         raise InputError(

@@ -4,17 +4,18 @@ import numpy as np
 import pandas as pd
 
 from shortcutlab._core.randomness import stream
-from shortcutlab.auditing.inputs import Rows
-from shortcutlab.methods.heads import balanced_retrain, stratified_folds
+from shortcutlab.auditing.inputs import EncodedRows
+from shortcutlab.methods.heads import balanced_retrain
 from shortcutlab.methods.heads.parts import logits
-from shortcutlab.stats.metrics import Floats, cross_entropy, first_of_each
+from shortcutlab.stats.groups import first_of_each, stratified_folds
+from shortcutlab.stats.metrics import Floats, cross_entropy
 
 MAX_SUSPECTS = 10_000
 _FOLDS, _MAX_FITTED = 3, 5_000
 _STRONG_PENALTY = 0.01  # A weak reader takes the easiest feature, which is the point here.
 
 
-def rank_suspects(rows: Rows, seed: int) -> tuple[pd.DataFrame, str]:
+def rank_suspects(rows: EncodedRows, seed: int) -> tuple[pd.DataFrame, str]:
     """Return the hardest rows first, and what they were ranked by.
 
     A shortcut serves the majority, so the rows that contradict it have the highest loss (Liu et
@@ -39,7 +40,7 @@ def rank_suspects(rows: Rows, seed: int) -> tuple[pd.DataFrame, str]:
     return table, basis
 
 
-def _reader_losses(rows: Rows, seed: int) -> Floats:
+def _reader_losses(rows: EncodedRows, seed: int) -> Floats:
     """Return each row's loss under a strongly penalised classifier that did not see it."""
     assert rows.embeddings is not None
     rng, order, classes = stream(seed, "suspects"), rows.canonical_order(), len(rows.classes)

@@ -15,8 +15,8 @@ from shortcutlab._core.errors import InputError, check_count
 from shortcutlab._core.randomness import stream
 from shortcutlab._core.storage import check_overwrite, check_writable
 from shortcutlab.auditing import models
-from shortcutlab.auditing.groups import Partition, training_counts
-from shortcutlab.auditing.inputs import Attribute, Rows, cross, output_columns, read_rows
+from shortcutlab.auditing.inputs import Attribute, EncodedRows, cross, output_columns, read_rows
+from shortcutlab.auditing.partitions import Partition, training_counts
 from shortcutlab.auditing.reliance import pair_values
 from shortcutlab.learners.base import Network, Outputs
 from shortcutlab.probes.accuracy import AccuracyProbe
@@ -25,8 +25,9 @@ from shortcutlab.probes.decoding import DecodingProbe
 from shortcutlab.probes.neurons import ResponseProbe
 from shortcutlab.runs import store
 from shortcutlab.runs.results import Run, Status, current_versions, split_recording
+from shortcutlab.stats.groups import group_counts
 from shortcutlab.stats.linear import Head
-from shortcutlab.stats.metrics import Codes, Floats, group_counts
+from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks.base import split_for_decoder
 from shortcutlab.tasks.examples import Examples, Inputs
 
@@ -237,7 +238,7 @@ class _Watched:
 
 
 def _standard_probes(
-    rows: Rows, training_groups: Any, seed: int
+    rows: EncodedRows, training_groups: Any, seed: int
 ) -> tuple[Examples, list[Probe], dict[str, Any]]:
     """Return the held-out examples, the probes on them, and what the report says of them."""
     if rows.attributes:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from shortcutlab.auditing.decoding import Decoding
-from shortcutlab.auditing.groups import SMALL, Group, Partition
-from shortcutlab.auditing.intervals import Array, Estimate
+from shortcutlab.auditing.partitions import SMALL, Group, Partition
 from shortcutlab.auditing.reliance import Pull
 from shortcutlab.auditing.summary import group_name, percent, with_interval
+from shortcutlab.stats.intervals import Array, Interval
 
 # The most pressing first.
 VERDICTS = (
@@ -33,7 +33,7 @@ _UNREADABLE = (
 )
 
 
-def judge(counts: Array, pull: Pull | None, core: Estimate, decoding: Decoding | None) -> str:
+def judge(counts: Array, pull: Pull | None, core: Interval, decoding: Decoding | None) -> str:
     """Return the verdict on one attribute, whose groups have ``counts`` (classes, values) rows.
 
     ``core`` is the model's own core correlation.
@@ -48,7 +48,7 @@ def judge(counts: Array, pull: Pull | None, core: Estimate, decoding: Decoding |
     return "no_reliance" if compared and pull.bound < RULED_OUT else "too_few_rows"
 
 
-def _judge_decoding(decoding: Decoding, core: Estimate, counts: Array) -> str:
+def _judge_decoding(decoding: Decoding, core: Interval, counts: Array) -> str:
     floor = decoding.core_floor
     enough = counts[counts > 0].min() >= SMALL and decoding.fitted_rows >= _FEWEST_TO_DECODE
     # A decoder's failure counts only if it can read the shortcut, and the model does no better.

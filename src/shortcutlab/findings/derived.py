@@ -11,13 +11,13 @@ from shortcutlab._core.randomness import stream
 from shortcutlab.auditing.audit import audit
 from shortcutlab.learners.base import Network
 from shortcutlab.learners.choose import make_learner
-from shortcutlab.methods.data import crossed
 from shortcutlab.methods.heads import dfr
 from shortcutlab.probes.neurons import block_weights, subnetworks
 from shortcutlab.runs.results import Run
 from shortcutlab.runs.specification import Experiment
+from shortcutlab.stats.groups import group_means, mix, occurring_groups
 from shortcutlab.stats.linear import fit_decoder
-from shortcutlab.stats.metrics import Floats, correlation, group_means, mix
+from shortcutlab.stats.metrics import Floats, correlation
 from shortcutlab.tasks import Task
 from shortcutlab.tasks.base import CORE, SPURIOUS
 
@@ -85,7 +85,7 @@ def head_reliance(run: Run) -> dict[str, Any]:
     weights = {"trained": network.head().weight}
     for name, (balanced, c) in _REFITS.items():
         rows, rng = task.validation(balanced=balanced), stream(task.seed, "retraining")
-        cells = crossed(rows.y, rows.attribute) if balanced else rows.y
+        cells = occurring_groups(rows.y, rows.attribute) if balanced else rows.y
         embeddings = network.outputs(rows.x).embeddings
         head = dfr(embeddings, rows.y, cells, classes=2, rng=rng, grid=[c], refits=1)
         weights[name] = head.weight

@@ -10,7 +10,7 @@ from shortcutlab.findings.curves import BySeed, Evidence, VariantCurves
 from shortcutlab.findings.measures import CORE, DECODED_CORE, DECODED_SPURIOUS, SPURIOUS
 from shortcutlab.findings.results import Column, Line, Panel
 from shortcutlab.findings.rules import mean
-from shortcutlab.stats.seeds import half_width
+from shortcutlab.stats.intervals import half_width
 
 _PAST_THE_FEATURES = 2  # The first two colours stand for core and spurious.
 _FEATURES: dict[str, dict[str, Any]] = {

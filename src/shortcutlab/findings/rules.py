@@ -10,7 +10,7 @@ import numpy as np
 from shortcutlab.findings.curves import BySeed, Evidence
 from shortcutlab.findings.results import Estimate, Measurement, Panel, Verdict
 from shortcutlab.findings.studies import Study
-from shortcutlab.stats.seeds import mean_interval
+from shortcutlab.stats.intervals import mean_interval
 
 # Bounds that stand for the sources' words. They are the same in every claim that uses the word.
 NEGLIGIBLE = 0.05  # A correlation, or a difference of two, that counts as none.

@@ -9,9 +9,9 @@ from pydantic import Field
 from shortcutlab.learners.base import Learner, Network, Target
 from shortcutlab.methods.base import Labels, Method, SelectionRule
 from shortcutlab.methods.context import TrainingContext
-from shortcutlab.methods.heads.parts import balancing_weights
 from shortcutlab.methods.updates import UpdateRule
-from shortcutlab.stats.metrics import Codes, Floats, balanced_rows, cross_entropy
+from shortcutlab.stats.groups import balanced_rows, balancing_weights
+from shortcutlab.stats.metrics import Codes, Floats, cross_entropy
 from shortcutlab.tasks.batches import Batch, BatchSampler
 
 Balancing = Literal["resample", "reweight", "subsample"]

@@ -13,11 +13,12 @@ from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab._core.storage import to_json
 from shortcutlab.learners.base import Learner, Network
 from shortcutlab.methods.base import Labels, Method
-from shortcutlab.methods.data import Data, crossed, worst_accuracy
-from shortcutlab.methods.heads import Selection, stratified_folds
+from shortcutlab.methods.data import Data, worst_accuracy
+from shortcutlab.methods.heads import Selection
 from shortcutlab.methods.loop import Loop
 from shortcutlab.methods.updates import Coach, UpdateRule
 from shortcutlab.stats import inference
+from shortcutlab.stats.groups import occurring_groups, stratified_folds
 from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks import Examples, Task
 from shortcutlab.tasks.batches import BatchSampler, EpochSampler, WeightedSampler, default_sampler
@@ -205,7 +206,7 @@ class TrainingContext:
         data = self._selection_rows
         if rule == "worst-group":
             return data, data.groups
-        return data, crossed(data.y * (rule == "worst-class"), np.zeros_like(data.y))
+        return data, occurring_groups(data.y * (rule == "worst-class"), np.zeros_like(data.y))
 
 
 def _identity(learner: Learner) -> tuple[Learner, str]:

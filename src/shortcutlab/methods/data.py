@@ -7,6 +7,7 @@ import numpy as np
 from shortcutlab._core.errors import InputError
 from shortcutlab.learners.base import Network
 from shortcutlab.probes.base import Diverged
+from shortcutlab.stats.groups import lowest_mean, occurring_groups
 from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks.examples import Examples, Inputs, RowIndex
 
@@ -39,7 +40,7 @@ class Data:
     @property
     def groups(self) -> Codes:
         """Each row's group, numbered from 0 over the groups that occur."""
-        return crossed(self.y, self.attribute)
+        return occurring_groups(self.y, self.attribute)
 
     def take(self, rows: RowIndex) -> "Data":
         known = self._attribute
@@ -56,12 +57,7 @@ class Data:
         return logits
 
 
-def crossed(y: Codes, other: np.ndarray) -> Codes:
-    """Number the (label, value) pairs that occur, from 0."""
-    return np.unique(y * (int(other.max()) + 1) + other, return_inverse=True)[1]
-
-
 def worst_accuracy(network: Network, data: Data, cells: Codes) -> float:
     """Return the lowest accuracy of any cell. Cells are numbered from 0, with none empty."""
     correct = data.logits(network).argmax(axis=1) == data.y
-    return float((np.bincount(cells, correct) / np.bincount(cells)).min())
+    return lowest_mean(correct, cells)

@@ -10,9 +10,10 @@ from shortcutlab.learners.base import Learner, Target
 from shortcutlab.methods.balancing import train_robustly
 from shortcutlab.methods.base import Method, SelectionRule
 from shortcutlab.methods.context import TrainingContext
-from shortcutlab.methods.data import Data, crossed, worst_accuracy
+from shortcutlab.methods.data import Data, worst_accuracy
 from shortcutlab.methods.updates import UpdateRule
 from shortcutlab.stats import inference
+from shortcutlab.stats.groups import group_numbers, occurring_groups
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Codes, Floats, cross_entropy, log_softmax
 from shortcutlab.tasks.batches import Batch
@@ -76,7 +77,7 @@ class Xrm(Method):
             steps = context.share(self.first_stage / len(self.rates))
             context.train(twins[0], context.feed(), steps=steps, rule=rule)
             missed = _missed_by_either(twins, data)
-            if crossed(data.y, missed).max() + 1 == 2 * len(np.unique(data.y)):
+            if occurring_groups(data.y, missed).max() + 1 == 2 * len(np.unique(data.y)):
                 changed = float(np.mean(rule.memory["labels"] != data.y))
                 found.append((changed, rate, missed, _missed_by_either(twins, held)))
         if not found:
@@ -87,10 +88,10 @@ class Xrm(Method):
         changed, rate, missed, held_missed = max(found, key=lambda trial: trial[0])
         context.record_minority(missed)
         context.notes |= {"rate": rate, "changed_labels": changed}
-        held_groups = crossed(held.y, held_missed)
+        held_groups = occurring_groups(held.y, held_missed)
         return train_robustly(
             context,
-            crossed(data.y, missed),
+            occurring_groups(data.y, missed),
             step_size=self.step_size,
             select=lambda network: worst_accuracy(network, held, held_groups),
         )
@@ -197,7 +198,7 @@ class RelabellingRule(UpdateRule):
         labels, owner, classes = self.memory["labels"], self._owner[batch.rows], self._classes
         y = labels[batch.rows]
         seen: list[Floats] = []
-        cells = owner * classes + y
+        cells = group_numbers(owner, y, classes)
         class_means = len(y) / np.bincount(cells)[cells]
 
         def target(logits: Floats) -> Target:

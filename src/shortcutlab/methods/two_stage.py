@@ -8,8 +8,8 @@ from shortcutlab.learners.base import Learner
 from shortcutlab.methods.balancing import train_robustly
 from shortcutlab.methods.base import TwoStageMethod
 from shortcutlab.methods.context import TrainingContext
-from shortcutlab.methods.data import crossed
 from shortcutlab.stats import inference
+from shortcutlab.stats.groups import occurring_groups
 
 _CLEAR_SILHOUETTE = 0.9
 
@@ -58,7 +58,7 @@ class Eiil(TwoStageMethod):
         data = context.training
         apart = inference.environments(data.logits(self.first_learner(context)), data.y)
         _record_some(context, apart)
-        return train_robustly(context, crossed(data.y, apart), step_size=self.step_size)
+        return train_robustly(context, occurring_groups(data.y, apart), step_size=self.step_size)
 
 
 def _record_some(context: TrainingContext, inferred: inference.Mask) -> None:

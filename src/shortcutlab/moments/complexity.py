@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from shortcutlab._core.errors import InputError, check_count
 from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab.moments import inputs
-from shortcutlab.stats.metrics import Codes, Floats, balanced_rows
+from shortcutlab.stats.groups import balanced_rows
+from shortcutlab.stats.metrics import Codes, Floats
 
 MAX_FIT_ROWS, MAX_SCORE_ROWS = 6000, 4000
 _FEWEST_IN_GROUP = 8

@@ -18,7 +18,8 @@ from shortcutlab.moments.inputs import check_two_rows
 from shortcutlab.ordering.settings import REAL, WGAN, WGAN_STEPS, OrdersSettings
 from shortcutlab.probes.statistics import CloneProbe, GraftProbe, SampleProbe, usual_bounds
 from shortcutlab.runs.results import NamedArrays
-from shortcutlab.stats.metrics import Codes, Floats, balanced_rows
+from shortcutlab.stats.groups import balanced_rows, group_numbers
+from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks import Examples, Task
 
 ONLINE_ROWS = 50_000  # Drawn from a task with no training set, to fit clones on.
@@ -215,7 +216,7 @@ def profile_of(task: Task, seed: int) -> Profile:
     fit, score = (task.evaluation.take(rows) for rows in task.decoder_rows())
     # Training rows add to the few that are held out, though only as many as the rarest group has.
     real = training_rows(task, seed)
-    groups = real.y * task.group_shape[1] + real.attribute
+    groups = group_numbers(real.y, real.attribute, task.group_shape[1])
     parts = [fit, real.take(balanced_rows(groups, stream(seed, "profile rows")).ravel()), score]
     x = np.concatenate([part.inputs() for part in parts])
     y = np.concatenate([part.y for part in parts])

@@ -6,7 +6,8 @@ import numpy as np
 
 from shortcutlab.learners.base import Network
 from shortcutlab.probes.base import Reading
-from shortcutlab.stats.metrics import Floats, group_means, mix
+from shortcutlab.stats.groups import group_means, mix
+from shortcutlab.stats.metrics import Floats
 from shortcutlab.tasks import Examples
 
 

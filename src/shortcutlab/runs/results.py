@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from shortcutlab._core.errors import check_choice, require
 from shortcutlab._version import __version__
-from shortcutlab.stats.metrics import group_counts
+from shortcutlab.stats.groups import group_counts
 from shortcutlab.tasks import Task
 
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 """Linear heads: the last layer of a network, and logistic regression on its embeddings."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,12 +48,35 @@ def fit_decoder(embeddings: Floats, targets: Codes) -> Head:
         solution = _newton(embeddings, targets)
         return Head(np.outer([-0.5, 0.5], solution[:-1]), np.array([-0.5, 0.5]) * solution[-1])
 
+    return _fit_lbfgs(embeddings.astype(np.float64), targets, classes, threads=1)
+
+
+def fit_ridge(x: Floats, y: Codes, weights: Floats, *, c: float, classes: int) -> Head:
+    """Minimise ``‖weight‖² / 2 + c · Σ weightsᵢ · cross-entropyᵢ``. `lasso` has the L1 penalty."""
+    if (y == y[0]).all():  # Half of a very small table; scikit-learn would refuse it.
+        return Head(np.zeros((classes, x.shape[1])), np.eye(classes)[y[0]])
+    return _fit_lbfgs(x, y, classes, weights=weights, c=c, iterations=200)
+
+
+def _fit_lbfgs(
+    x: Floats,
+    y: Codes,
+    classes: int,
+    *,
+    weights: Floats | None = None,
+    c: float = 1.0,
+    iterations: int = 100,
+    threads: int | None = None,
+) -> Head:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    with warnings.catch_warnings(), threadpool_limits(1, user_api="blas"):
-        warnings.simplefilter("ignore", ConvergenceWarning)  # The protocol stops at 100 iterations.
-        model = LogisticRegression().fit(embeddings.astype(np.float64), targets)
+    # Looking up the thread pools takes time, so it is done only to limit them.
+    limit = nullcontext() if threads is None else threadpool_limits(threads, user_api="blas")
+    with limit, warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # The iterations are capped on purpose.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        model = LogisticRegression(C=c, max_iter=iterations).fit(x, y, sample_weight=weights)
     return Head.from_estimator(model, classes)
 
 

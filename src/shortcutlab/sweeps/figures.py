@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from shortcutlab.reports.pages import number
 from shortcutlab.reports.style import CORE, INK, NOISE, SERIES, new_figure, step_axis
 from shortcutlab.runs.results import Run
-from shortcutlab.stats import seeds as statistics
+from shortcutlab.stats import intervals as statistics
 from shortcutlab.sweeps.results import Row, Sweep, finished, label, times
 from shortcutlab.sweeps.tables import METRIC_NAMES
 

@@ -12,7 +12,7 @@ import pandas as pd
 from shortcutlab._core.errors import InputError, check_choice, check_count
 from shortcutlab.runs.results import Run
 from shortcutlab.runs.store import load_run
-from shortcutlab.stats import seeds as statistics
+from shortcutlab.stats import intervals as statistics
 from shortcutlab.sweeps.grid import text_of
 
 METRICS = ("core_correlation", "worst_group_accuracy", "mean_group_accuracy")

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from shortcutlab._core.randomness import stream
-from shortcutlab.stats.metrics import Codes, Floats, balanced_rows, group_counts
+from shortcutlab.stats.groups import balanced_rows, group_counts, group_numbers
+from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks.examples import Examples
 
 CORE, SPURIOUS, NOISE = 0, 1, 2
@@ -82,7 +83,7 @@ class Task(ABC):
 
 def split_for_decoder(examples: Examples, rng: np.random.Generator) -> tuple[Codes, Codes]:
     """Return min(2000, n/2) of the n group-balanced rows, and as many others."""
-    groups = examples.y * (int(examples.attribute.max()) + 1) + examples.attribute
+    groups = group_numbers(examples.y, examples.attribute)
     rows = balanced_rows(groups, rng)
     each = min(max(DECODER_ROWS // rows.shape[1], 1), len(rows) // 2)
     return rows[:each].ravel(), rows[each : 2 * each].ravel()

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortcutlab._core.errors import InputError, check_count, check_fraction
+from shortcutlab.stats.groups import group_numbers
 from shortcutlab.theory.coefficients import majority_coefficient
 from shortcutlab.theory.fourier import cube, signs_on_a_cube
 from shortcutlab.theory.groups import Law, group_masses
@@ -120,7 +121,7 @@ def neuron_gradient(
     )
     points = np.arange(2**inputs)
     y, attribute = f_c[points % len(f_c)], f_s[points // len(f_c) % len(f_s)]
-    groups = 2 * (y > 0) + (attribute > 0)
+    groups = group_numbers(y > 0, attribute > 0, 2)
     density = (masses.ravel() / np.bincount(groups))[groups]
     miss = np.exp(-np.logaddexp(0, y * (core_margin * y + spurious_margin * attribute)))
     x = cube(inputs)

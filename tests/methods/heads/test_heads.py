@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from shortcutlab.methods import heads
-from shortcutlab.methods.heads import lasso
 from shortcutlab.methods.heads.finetune import afr_weights
+from shortcutlab.stats import lasso
 from shortcutlab.stats.linear import Head, fit_decoder
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from shortcutlab._core.errors import InputError
 from shortcutlab.readers.benchmarks import read_benchmark
-from shortcutlab.stats.metrics import group_counts
+from shortcutlab.stats.groups import group_counts
 from shortcutlab.tasks import TableTask
 from shortcutlab.tasks.table.stores import Texts, to_texts
 

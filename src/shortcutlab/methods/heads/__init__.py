@@ -3,12 +3,13 @@
 Embeddings have shape (rows, units), and labels are codes 0…K−1. ``cells`` are integers that say
 which rows belong together: ``y`` for classes, or ``y * values + attribute`` for groups. A function
 sees group labels only if its caller puts them in ``cells`` or in a `Selection`. Each returns a
-`linear.Head` for the raw embeddings, with its scaling folded in and the settings that it chose.
+`TunedHead` for the raw embeddings, with its scaling folded in and the settings that it chose.
 """
 
 from shortcutlab.methods.heads.finetune import afr, self_finetune
-from shortcutlab.methods.heads.parts import Selection, TunedHead, stratified_folds
+from shortcutlab.methods.heads.parts import Selection, TunedHead
 from shortcutlab.methods.heads.retrain import balanced_retrain, dfr
+from shortcutlab.stats.groups import stratified_folds
 
 __all__ = [
     "Selection",

@@ -5,7 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from shortcutlab.methods.heads.parts import Scale, Selection, TunedHead, balancing_weights, logits
+from shortcutlab.methods.heads.parts import Scale, Selection, TunedHead, logits
+from shortcutlab.stats.groups import balancing_weights
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Codes, Floats, cross_entropy
 

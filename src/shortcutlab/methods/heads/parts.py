@@ -1,4 +1,4 @@
-"""What the ways of retraining a head share: scaling, splitting, balancing and selection."""
+"""What the ways of retraining a head share: scaling, splitting and selection."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shortcutlab.stats.groups import lowest_mean, stratified_folds
 from shortcutlab.stats.linear import Head
-from shortcutlab.stats.metrics import Codes, Floats, shuffled_by_cell
+from shortcutlab.stats.metrics import Codes, Floats
 
 _BLOCK = 1 << 16  # Numbers that are widened to float64 at a time.
 
@@ -32,8 +33,8 @@ class Selection(NamedTuple):
         stacked = Head(weights, np.hstack([head.bias for head in heads]))
         found = logits(stacked, self.embeddings).reshape(len(self.y), len(heads), -1)
         correct = self.y == found.argmax(axis=2).T
-        _, cells, counts = np.unique(self.cells, return_inverse=True, return_counts=True)
-        return np.array([(np.bincount(cells, row) / counts).min() for row in correct])
+        cells = np.unique(self.cells, return_inverse=True)[1]
+        return np.array([lowest_mean(row, cells) for row in correct])
 
     def best(self, heads: Sequence[Head]) -> int:
         """Return the position of the best head; a tie goes to the first."""
@@ -71,19 +72,6 @@ class Scale(NamedTuple):
 def logits(head: Head, embeddings: Floats) -> Floats:
     """Return a head's logits without a float64 copy of all the embeddings."""
     return np.vstack([head.logits(block) for block in _blocks(embeddings)])
-
-
-def stratified_folds(cells: Codes, folds: int, rng: np.random.Generator) -> Codes:
-    """Deal each cell's rows out to ``folds`` folds in turn, and return every row's fold."""
-    dealt = np.empty(len(cells), np.intp)
-    dealt[shuffled_by_cell(cells, rng)] = np.arange(len(cells)) % folds
-    return dealt
-
-
-def balancing_weights(cells: Codes) -> Floats:
-    """Return row weights of mean 1 that give every cell the same total."""
-    _, position, counts = np.unique(cells, return_inverse=True, return_counts=True)
-    return np.asarray(len(cells) / (len(counts) * counts[position]))
 
 
 def halve(

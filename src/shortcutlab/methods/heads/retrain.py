@@ -1,19 +1,13 @@
 """Fit a new last layer to balanced rows."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
-from shortcutlab.methods.heads.parts import (
-    Scale,
-    Selection,
-    TunedHead,
-    balancing_weights,
-    halve,
-)
-from shortcutlab.stats.linear import Head
-from shortcutlab.stats.metrics import Codes, Floats, first_of_each
+from shortcutlab.methods.heads.parts import Scale, Selection, TunedHead, halve
+from shortcutlab.stats.groups import balancing_weights, first_of_each
+from shortcutlab.stats.linear import Head, fit_ridge
+from shortcutlab.stats.metrics import Codes, Floats
 
 DFR_GRID = (1.0, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)
 BALANCED_GRID = (1.0, 0.1, 0.01, 0.001)
@@ -42,7 +36,7 @@ def dfr(
     Unlike the original, the halves are stratified, one scaling serves throughout, and a cell of
     fewer than 10 rows is weighted up, so that it does not shrink every other cell to its size.
     """
-    from shortcutlab.methods.heads.lasso import Lasso  # Numba is slow to import.
+    from shortcutlab.stats.lasso import Lasso  # Numba is slow to import.
 
     scale = Scale.of(embeddings)
 
@@ -95,7 +89,7 @@ def balanced_retrain(
 
     def fit(rows: Codes, values: Sequence[float]) -> list[Head]:
         x, weights = scale.apply(embeddings[rows]), balancing_weights(cells[rows])
-        return [scale.fold(_ridge(x, y[rows], weights, c, classes)) for c in values]
+        return [scale.fold(fit_ridge(x, y[rows], weights, c=c, classes=classes)) for c in values]
 
     everything = np.arange(len(y))
     if selection is None and len(grid) > 1:
@@ -110,16 +104,3 @@ def _rows_a_cell(cells: Codes, most_rows: int | None) -> int:
     counts = np.unique(cells, return_counts=True)[1]
     each = counts.min() if most_rows is None else min(counts.min(), most_rows // len(counts))
     return int(min(max(each, _FEWEST_A_CELL), counts.max()))
-
-
-def _ridge(x: Floats, y: Codes, weights: Floats, c: float, classes: int) -> Head:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
-
-    if (y == y[0]).all():  # Half of a very small table; scikit-learn would refuse it.
-        return Head(np.zeros((classes, x.shape[1])), np.eye(classes)[y[0]])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Selection judges the result.
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        model = LogisticRegression(C=c, max_iter=200).fit(x, y, sample_weight=weights)
-    return Head.from_estimator(model, classes)

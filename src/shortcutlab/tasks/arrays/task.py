@@ -10,7 +10,8 @@ from shortcutlab._core.errors import InputError, check_count, check_fraction
 from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.randomness import stream
 from shortcutlab.readers.containers import as_matrix, encode, match_levels
-from shortcutlab.stats.metrics import Codes, balanced_rows
+from shortcutlab.stats.groups import balanced_rows
+from shortcutlab.stats.metrics import Codes
 from shortcutlab.tasks.base import Task
 from shortcutlab.tasks.examples import Examples
 from shortcutlab.tasks.images.planted import HELD_OUT_SHARE, VALIDATION_SHARE

@@ -10,7 +10,8 @@ from shortcutlab._core.errors import InputError, check_count, check_fraction
 from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.randomness import stream
 from shortcutlab.readers.containers import encode, to_array
-from shortcutlab.stats.metrics import Codes, balanced_rows, first_of_each, group_counts
+from shortcutlab.stats.groups import balanced_rows, first_of_each, group_counts, group_numbers
+from shortcutlab.stats.metrics import Codes
 from shortcutlab.tasks.base import Task, split_for_decoder
 from shortcutlab.tasks.examples import Examples, Inputs
 from shortcutlab.tasks.table.resampling import counts_at_strength, usual_attributes
@@ -108,7 +109,7 @@ class TableTask(Task):
         return digest_of(*names, *labels, *_content(self._all.x))
 
     def _groups(self) -> Codes:
-        return self._all.y * self.group_shape[1] + self._all.attribute
+        return group_numbers(self._all.y, self._all.attribute, self.group_shape[1])
 
     def _counts(self, rows: Codes) -> Codes:
         return group_counts(self._all.y[rows], self._all.attribute[rows], self.group_shape)
@@ -165,7 +166,7 @@ class TableTask(Task):
                 masks[:, at] = overlapping.get(name, False)
             members, attribute = np.nonzero(masks[rows])
             rows = rows[members]
-        groups = self._all.y[rows] * self.group_shape[1] + attribute
+        groups = group_numbers(self._all.y[rows], attribute, self.group_shape[1])
         sizes = np.bincount(groups, minlength=np.prod(self.group_shape))
         if not len(rows) or (sizes == 1).any():
             label, value = divmod(int((sizes == 1).argmax()), self.group_shape[1])

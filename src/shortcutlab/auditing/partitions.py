@@ -1,4 +1,4 @@
-"""Count rows and hits by group, and summarise them as accuracies with intervals."""
+"""The named groups of an audit or a repair, with their accuracies and intervals."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
-from shortcutlab.auditing import intervals
-from shortcutlab.auditing.inputs import Attribute, Rows, cross, named_columns, plain
-from shortcutlab.auditing.intervals import Array, Estimate
+from shortcutlab.auditing.inputs import Attribute, EncodedRows, cross, named_columns, plain
 from shortcutlab.readers.containers import encode, match_levels
+from shortcutlab.stats import intervals
+from shortcutlab.stats.groups import group_numbers
+from shortcutlab.stats.intervals import Array, Interval
 from shortcutlab.stats.metrics import Codes
 
 SMALL = 10  # A group with fewer rows is flagged, and supports no verdict of its own.
@@ -32,7 +33,9 @@ class Partition:
     wanted: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, rows: Rows, attribute: Attribute | None, *, present: bool = False) -> "Partition":
+    def of(
+        cls, rows: EncodedRows, attribute: Attribute | None, *, present: bool = False
+    ) -> "Partition":
         wanted = np.ones(1 if attribute is None else len(attribute.levels), bool)
         if present and attribute is not None:
             wanted = _true_values(attribute)
@@ -84,13 +87,13 @@ def empty_groups(partitions: list[Partition]) -> list[Group]:
 
 def accuracies(
     partitions: list[Partition], correct: Array, shares: list[Array] | None = None
-) -> dict[str, Estimate]:
+) -> dict[str, Interval]:
     """Return plain, mean-group and worst-group accuracy, and training-weighted given ``shares``."""
     hits = [each.total(correct)[each.filled()] for each in partitions]
     counts = [each.total()[each.filled()] for each in partitions]
     parts = [intervals.proportion(*pair) for pair in zip(hits, counts, strict=True)]
 
-    def mixed(weights: list[Array]) -> Estimate:
+    def mixed(weights: list[Array]) -> Interval:
         means = [intervals.mean(*pair) for pair in zip(parts, weights, strict=True)]
         return intervals.average(means, [each.sum() for each in weights])
 
@@ -107,7 +110,7 @@ def accuracies(
     return found
 
 
-def changes(before: Array, after: Array, cells: Codes) -> dict[str, Estimate]:
+def changes(before: Array, after: Array, cells: Codes) -> dict[str, Interval]:
     """Return paired changes in accuracy, from which rows were right before and which after."""
     _, cells, counts = np.unique(cells, return_inverse=True, return_counts=True)
     gained, lost = np.bincount(cells, after & ~before), np.bincount(cells, before & ~after)
@@ -119,7 +122,7 @@ def changes(before: Array, after: Array, cells: Codes) -> dict[str, Estimate]:
     }
 
 
-def flatten(estimates: Mapping[str, Estimate | None]) -> dict[str, Any]:
+def flatten(estimates: Mapping[str, Interval | None]) -> dict[str, Any]:
     """Return estimates as stored: each value under its name, and all limits under "intervals"."""
     found = {name: each.to_dict() for name, each in estimates.items() if each is not None}
     values = {name: found[name]["value"] if name in found else None for name in estimates}
@@ -154,7 +157,8 @@ def training_counts(training: Any, partitions: list[Partition]) -> list[Array]:
         label = match_levels(labels.levels, partition.classes)[labels.codes]
         value = match_levels(column.levels, levels)[column.codes]
         unknown = len(partition.wanted)
-        cells = np.where((label < 0) | (value < 0), unknown, label * len(levels) + value)
+        is_known = (label >= 0) & (value >= 0)
+        cells = np.where(is_known, group_numbers(label, value, len(levels)), unknown)
         tables.append(np.bincount(cells, sizes, unknown + 1))
     return tables
 

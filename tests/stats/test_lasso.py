@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 
-from shortcutlab.methods.heads.lasso import Lasso
+from shortcutlab.stats.lasso import Lasso
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import cross_entropy, log_softmax
 
