@@ -1,4 +1,4 @@
-"""Find out whether a model leans on a shortcut, and whether it knows the real feature."""
+"""Test whether a model relies on a shortcut, and whether it has learned the core feature."""
 
 import os
 from collections.abc import Iterable
@@ -15,12 +15,14 @@ from shortcutlab._core.storage import write_csv
 from shortcutlab._version import __version__
 from shortcutlab.auditing import models, reliance, verdicts
 from shortcutlab.auditing import partitions as tables
+from shortcutlab.auditing.arguments import Attributes, Column, Matrix, Predictions, TrainingGroups
 from shortcutlab.auditing.decoding import cross_decode
 from shortcutlab.auditing.inputs import EncodedRows, cross, plain, read_rows
 from shortcutlab.auditing.partitions import Partition
 from shortcutlab.auditing.store import AUDIT
 from shortcutlab.auditing.summary import ACCURACIES
 from shortcutlab.auditing.suspects import rank_suspects
+from shortcutlab.learners.adapters import Layer, Model, ModelData
 from shortcutlab.stats.intervals import Array
 
 GROUPINGS = ("each", "crossed", "present")
@@ -102,17 +104,17 @@ class Audit:
 
 
 def audit(
-    model: Any = None,
-    data: Any = None,
+    model: Model | None = None,
+    data: ModelData | None = None,
     *,
-    y: Any = None,
-    attribute: Any = None,
-    predictions: Any = None,
-    embeddings: Any = None,
+    y: Column | None = None,
+    attribute: Attributes | None = None,
+    predictions: Predictions | None = None,
+    embeddings: Matrix | None = None,
     grouping: str = "each",
-    training_groups: Any = None,
-    classes: Any = None,
-    head: Any = None,
+    training_groups: TrainingGroups | None = None,
+    classes: Column | None = None,
+    head: Layer | None = None,
     seed: int = 0,
 ) -> Audit:
     """Test whether a classifier relies on an attribute, on rows that it was not trained on.
@@ -145,7 +147,8 @@ def audit(
     seed = check_count("seed", seed)
     if model is not None or data is not None:
         models.refuse_arrays(predictions=predictions, embeddings=embeddings)
-        y, attribute, predictions, embeddings, *_ = models.read(model, data, y, attribute, head)
+        _, found = models.run(model, data, y, attribute, head)
+        y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
     elif head is not None:
         raise InputError("head names a layer of model, so it has no effect without one.")
     if predictions is None and embeddings is None:

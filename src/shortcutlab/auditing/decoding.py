@@ -46,7 +46,7 @@ def cross_decode(rows: EncodedRows, attribute: Attribute, order: Codes, seed: in
     """Fit decoders of the label and the attribute to group-balanced rows, and score them on others.
 
     Each of five folds is scored by decoders tuned and fitted on the other four. Unlike the paper's
-    L2 decoder these are the L1 fits of `repair`, so they foretell it and they select units.
+    L2 decoder these are the L1 fits of `repair`, so they predict it and they select units.
     """
     assert rows.embeddings is not None
     rng = stream(seed, "decoding")

@@ -1,4 +1,4 @@
-"""Dots with intervals: the one kind of figure that audits and repairs need."""
+"""Draw values and their intervals, for the reports of audits and repairs."""
 
 import textwrap
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Check what a user hands to an audit or a repair, and turn it into aligned codes."""
+"""Check the arguments of an audit or a repair, and turn them into aligned codes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

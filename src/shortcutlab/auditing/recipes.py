@@ -1,4 +1,4 @@
-"""The methods of `repair` by name, and the labels that each is handed."""
+"""The methods of `repair` by name, and the labels that each uses."""
 
 from typing import Any
 

@@ -10,10 +10,12 @@ from shortcutlab._core.errors import InputError, check_count
 from shortcutlab._core.randomness import stream
 from shortcutlab.auditing import models, recipes, verdicts
 from shortcutlab.auditing import partitions as tables
+from shortcutlab.auditing.arguments import Attributes, Column, LastLayer, Matrix, Predictions
 from shortcutlab.auditing.inputs import EncodedRows, check_length, cross, output_columns, read_rows
 from shortcutlab.auditing.partitions import Partition
 from shortcutlab.auditing.repaired import Repair
 from shortcutlab.auditing.summary import percent
+from shortcutlab.learners.adapters import Model, ModelData
 from shortcutlab.methods.heads import TunedHead
 from shortcutlab.methods.heads.parts import logits
 from shortcutlab.readers.containers import as_matrix, to_array
@@ -28,17 +30,17 @@ _ENOUGH_A_GROUP = 1_000  # Once every group has so many scored rows, further fol
 
 
 def repair(
-    model: Any = None,
-    data: Any = None,
+    model: Model | None = None,
+    data: ModelData | None = None,
     *,
-    y: Any = None,
-    attribute: Any = None,
-    embeddings: Any = None,
-    predictions: Any = None,
-    head: Any = None,
+    y: Column | None = None,
+    attribute: Attributes | None = None,
+    embeddings: Matrix | None = None,
+    predictions: Predictions | None = None,
+    head: LastLayer | None = None,
     method: str | None = None,
-    test: Any = None,
-    classes: Any = None,
+    test: Column | None = None,
+    classes: Column | None = None,
     seed: int = 0,
 ) -> Repair:
     """Fit a new last layer to rows that the model was not trained on.
@@ -81,9 +83,10 @@ def repair(
     layer = None
     if model is not None or data is not None:
         models.refuse_arrays(predictions=predictions, embeddings=embeddings)
-        reading = models.read(model, data, y, attribute, head)
-        y, attribute, predictions, embeddings, network, _ = reading
-        head, layer, baseline = models.last_layer(reading), network.head_name, "model"
+        network, found = models.run(model, data, y, attribute, head)
+        y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
+        present = models.last_layer(network, found.outputs)
+        head, layer, baseline = (present.weight, present.bias), network.head_name, "model"
     if embeddings is None:
         raise InputError("A repair needs embeddings, or a model and its data.")
     method = recipes.choose_method(method, has_attribute=attribute is not None)

@@ -14,8 +14,10 @@ from shortcutlab._core.folders import REPORT, ResultFolder
 from shortcutlab._core.storage import check_fields, read_arrays, write_arrays
 from shortcutlab._version import __version__
 from shortcutlab.auditing import models
+from shortcutlab.auditing.arguments import Column, Matrix
 from shortcutlab.auditing.inputs import plain
 from shortcutlab.auditing.store import REPAIR
+from shortcutlab.learners.adapters import Model
 from shortcutlab.methods.heads.parts import logits
 from shortcutlab.readers.containers import as_matrix, encode
 from shortcutlab.stats.linear import Head
@@ -50,7 +52,7 @@ class Repair:
     def helped(self) -> bool:
         return self.verdict == "helped"
 
-    def logits(self, embeddings: Any) -> Floats:
+    def logits(self, embeddings: Matrix) -> Floats:
         """Return the logits, of shape (rows, classes), of embeddings of shape (rows, units)."""
         x = as_matrix(embeddings, name="embeddings")
         if x.shape[1] != self.weight.shape[1]:
@@ -60,15 +62,17 @@ class Repair:
             )
         return logits(Head(self.weight, self.bias), x)
 
-    def predict(self, embeddings: Any) -> NDArray[Any]:
+    def predict(self, embeddings: Matrix) -> NDArray[Any]:
         """Return each row's label, as the labels were given."""
         return np.asarray(self.classes[self.logits(embeddings).argmax(axis=1)])
 
-    def predict_proba(self, embeddings: Any) -> Floats:
+    def predict_proba(self, embeddings: Matrix) -> Floats:
         """Return each class's probability, for a population in which classes are equally common."""
         return np.exp(log_softmax(self.logits(embeddings)))
 
-    def apply(self, model: Any, *, head: str | None = None, classes: Any = None) -> Any:
+    def apply(
+        self, model: Model, *, head: str | None = None, classes: Column | None = None
+    ) -> Model:
         """Return a copy of a PyTorch model with this as its last layer.
 
         ``head`` and ``classes`` are as in `repair`, and need giving only if that had no model.

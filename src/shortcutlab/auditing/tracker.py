@@ -1,6 +1,5 @@
 """The probes of `run`, inside a user's own training loop or over their checkpoints."""
 
-import copy
 import os
 import time
 import warnings
@@ -15,9 +14,11 @@ from shortcutlab._core.errors import InputError, check_count
 from shortcutlab._core.randomness import stream
 from shortcutlab._core.storage import check_overwrite, check_writable
 from shortcutlab.auditing import models
+from shortcutlab.auditing.arguments import Attributes, Column, TrainingGroups
 from shortcutlab.auditing.inputs import Attribute, EncodedRows, cross, output_columns, read_rows
 from shortcutlab.auditing.partitions import Partition, training_counts
 from shortcutlab.auditing.reliance import pair_values
+from shortcutlab.learners.adapters import Checkpoints, Layer, Model, ModelData, ModelPass, adapt
 from shortcutlab.learners.base import Network, Outputs
 from shortcutlab.probes.accuracy import AccuracyProbe
 from shortcutlab.probes.base import Diverged, Probe, Reading, Recorder, check_probes
@@ -67,19 +68,19 @@ class Tracker:
 
     def __init__(
         self,
-        model: Any,
-        data: Any,
+        model: Model,
+        data: ModelData,
         *,
-        y: Any = None,
-        attribute: Any = None,
+        y: Column | None = None,
+        attribute: Attributes | None = None,
         every: int | None = None,
         out: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
         start: int = 0,
         probes: Sequence[Probe] = (),
-        training_groups: Any = None,
-        classes: Any = None,
-        head: Any = None,
+        training_groups: TrainingGroups | None = None,
+        classes: Column | None = None,
+        head: Layer | None = None,
         seed: int = 0,
     ) -> None:
         self._every = None if every is None else check_count("every", every, least=1)
@@ -90,29 +91,29 @@ class Tracker:
         check_overwrite(out, overwrite)
         check_probes(probes)
 
-        reading = models.read(model, data, y, attribute, head, repeatable=True)
+        self._adapter, reading = models.run(model, data, y, attribute, head, repeatable=True)
         if reading.attribute is None and (not probes or training_groups is not None):
             raise InputError(
                 "A tracker needs an attribute: a third part of each item, or attribute=. "
                 "With probes= and no training_groups, it can do without."
             )
-        rows = read_rows(reading.y, reading.attribute, None, reading.embeddings)
+        rows = read_rows(reading.y, reading.attribute, None, reading.outputs.embeddings)
         examples, standard, facts = _standard_probes(rows, training_groups, seed)
-        columns = output_columns(rows.classes, reading.logits.shape[1], classes)
-        self._network = _Watched(reading, examples.x, columns)
+        columns = output_columns(rows.classes, reading.outputs.logits.shape[1], classes)
+        self._network = _TrackedNetwork(self._adapter, reading, examples.x, columns)
         self._recorder = Recorder([*standard, *probes])
         self._run = Run(
             name=type(model).__name__
             if self._directory is None
             else self._directory.resolve().name,
             status="running",
-            backend="torch",
+            backend=self._adapter.library,
             specification={
                 "seed": seed,
-                "tracker": {"every": every, "head": reading.network.head_name},
+                "tracker": {"every": every, "head": self._adapter.head_name},
             },
             task=facts,
-            versions=current_versions("torch"),
+            versions=current_versions(self._adapter.library),
         )
         self._began = self._saved = time.monotonic()
         self._finished = self._diverged = False
@@ -150,23 +151,22 @@ class Tracker:
         return self._run
 
     @classmethod
-    def replay(cls, model: Any, data: Any, checkpoints: Any, **options: Any) -> Run:
+    def replay(cls, model: Model, data: ModelData, checkpoints: Checkpoints, **options: Any) -> Run:
         """Probe saved weights, loaded one after another into a copy of ``model``.
 
         ``checkpoints`` is a folder of state dicts with their steps in their names, or a mapping
         ``{step: file}``. ``options`` are those of `Tracker`, but for ``every`` and ``start``.
         """
-        options["head"] = models.view(model, options.get("head")).head_name
-        from shortcutlab.auditing.checkpoints import find_checkpoints, load_weights
-
+        original = adapt(model, options.get("head"))
+        options["head"] = original.head_name
         for name in {"every", "start"} & options.keys():
             raise InputError(f"{name} has no effect on checkpoints, which have their own steps.")
-        (first, path), *later = find_checkpoints(checkpoints).items()
-        twin = copy.deepcopy(model)
-        load_weights(twin, path)
-        with cls(twin, data, start=first, **options) as tracker:
+        (first, path), *later = original.find_checkpoints(checkpoints).items()
+        twin = original.copy()
+        twin.load_weights(path)
+        with cls(twin.model, data, start=first, **options) as tracker:
             for step, path in later:
-                load_weights(twin, path)
+                twin.load_weights(path)
                 tracker.observe(step)
         return tracker.finish()
 
@@ -180,11 +180,9 @@ class Tracker:
             self._close("interrupted")
 
     def _probe(self) -> dict[str, float]:
-        from shortcutlab.auditing.batches import generators_kept
-
         self._probed = self._step
         try:
-            with generators_kept():
+            with self._adapter.fork_rng():
                 metrics = self._recorder.observe(self._network, self._step)
         except Diverged as error:  # Whether to stop is for the loop's owner to decide.
             if not self._diverged:
@@ -214,21 +212,24 @@ class Tracker:
             raise InputError("This tracker has finished. Make a new one to go on.")
 
 
-class _Watched:
+class _TrackedNetwork:
     """A user's model as probes see it: the inputs ``held_out`` stand for the user's data."""
 
-    def __init__(self, reading: models.ModelPass, held_out: Inputs, columns: Codes) -> None:
-        self._network, self._data, self._held_out = reading.network, reading.data, held_out
+    def __init__(
+        self, network: Network, first: ModelPass, held_out: Inputs, columns: Codes
+    ) -> None:
+        self._network, self._repeat, self._held_out = network, first.repeat, held_out
         # Logit k is that of label k; outputs for classes that the rows lack follow.
-        self._order = np.append(columns, np.setdiff1d(range(reading.logits.shape[1]), columns))
-        self._first: Outputs | None = Outputs(reading.logits, reading.embeddings)
+        others = np.setdiff1d(range(first.outputs.logits.shape[1]), columns)
+        self._order = np.append(columns, others)
+        self._first: Outputs | None = first.outputs
 
     def outputs(self, x: Inputs) -> Outputs:
         if x is not self._held_out:
             return self._network.outputs(x)
-        found = self._first or models.outputs(self._network, (batch.x for batch in self._data))
+        logits, embeddings = self._first or self._repeat()
         self._first = None
-        return Outputs(found[0][:, self._order], found[1])
+        return Outputs(logits[:, self._order], embeddings)
 
     def head(self) -> Head:
         return self._network.head()

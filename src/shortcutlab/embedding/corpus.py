@@ -20,8 +20,9 @@ from shortcutlab.readers.imageset import as_pixels
 from shortcutlab.readers.listings import Listing, list_table
 
 Source: TypeAlias = (
-    "str | Path | pd.DataFrame | ImageSet | ArrayLike | Sequence[Path] | Sequence[Sequence[str]]"
+    str | Path | pd.DataFrame | ImageSet | ArrayLike | Sequence[Path] | Sequence[Sequence[str]]
 )
+"""A file, a folder, a table, images, or a list of image paths, of texts or of pairs of texts."""
 
 
 @dataclass(frozen=True, eq=False)

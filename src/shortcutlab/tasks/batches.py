@@ -42,7 +42,9 @@ class Batch:
         return Batch(self.x[part], self.y[part], weight, rows)
 
 
-class Labelled(Protocol):
+class LabelledRows(Protocol):
+    """Anything with inputs and labels, such as `Examples` or a method's `Data`."""
+
     @property
     def x(self) -> Inputs: ...
 
@@ -97,7 +99,7 @@ class OnlineSampler(BatchSampler):
 class EpochSampler(BatchSampler):
     """A fixed set, shuffled anew for each pass. A batch may span two passes, so none is short."""
 
-    def __init__(self, data: Labelled, *, seed: int, weights: Floats | None = None) -> None:
+    def __init__(self, data: LabelledRows, *, seed: int, weights: Floats | None = None) -> None:
         self._data = data
         self._weights = None if weights is None else weights.astype(np.float32)
         self._passes = max(_CHUNK_ROWS // len(data.y), 1)
@@ -116,7 +118,7 @@ class EpochSampler(BatchSampler):
 class WeightedSampler(EpochSampler):
     """Rows of a fixed set, drawn with replacement by their ``chances``."""
 
-    def __init__(self, data: Labelled, chances: Floats, *, seed: int) -> None:
+    def __init__(self, data: LabelledRows, chances: Floats, *, seed: int) -> None:
         super().__init__(data, seed=seed)
         self._chances = chances
 

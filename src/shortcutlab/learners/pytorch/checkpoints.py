@@ -1,4 +1,4 @@
-"""Find a folder's checkpoints, and load their weights without unpickling. Needs PyTorch."""
+"""Find a folder's checkpoints, and load their weights without unpickling."""
 
 import os
 import pickle

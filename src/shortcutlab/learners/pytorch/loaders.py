@@ -1,10 +1,10 @@
-"""Walk through a user's dataset, loader or arrays once, in a fixed order. Needs PyTorch."""
+"""Walk through a user's dataset, loader or arrays in batches, in a fixed order."""
 
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,14 +18,8 @@ BATCH_SIZE = 128
 _LABEL_KEYS = ("y", "label", "labels")
 
 
-class LoadedBatch(NamedTuple):
-    x: Any
-    y: Any = None
-    attribute: Any = None
-
-
-class Batches:
-    """The inputs of ``data``, with whatever labels and attributes come with them.
+class OrderedLoader:
+    """The batches of ``data`` as (inputs, labels, attributes), with None for a part that it lacks.
 
     If ``repeatable``, every pass gives the same rows in the same order. Batches are kept in memory
     only where nothing else ensures that.
@@ -40,13 +34,13 @@ class Batches:
         if repeatable and not _has_fixed_order(self._source):
             self._source = list(self._source)
 
-    def __iter__(self) -> Iterator[LoadedBatch]:
+    def __iter__(self) -> Iterator[tuple[Any, Any, Any]]:
         if not isinstance(self._source, np.ndarray | torch.Tensor):
             yield from map(_unpack, self._source)
             return
         for start in range(0, len(self._source), BATCH_SIZE):
             x = self._source[start : start + BATCH_SIZE]
-            yield LoadedBatch(x if isinstance(x, torch.Tensor) else decode(x))
+            yield x if isinstance(x, torch.Tensor) else decode(x), None, None
 
 
 def _is_rows_of_numbers(data: Any) -> bool:
@@ -85,7 +79,7 @@ def moved(x: Any, like: torch.Tensor | None) -> Any:
 
 
 @contextmanager
-def generators_kept() -> Iterator[None]:
+def fork_global_rngs() -> Iterator[None]:
     """Put Python's, NumPy's and PyTorch's global generators back, whatever transforms draw."""
     python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     try:
@@ -105,7 +99,7 @@ def _loader(data: Any) -> Iterable[Any]:
         raise InputError(
             f"data must be a dataset, a loader or an array of inputs, not {type(data).__name__}."
         )
-    if isinstance(data, list) and (not data or np.ndim(_unpack(data[0]).y) > 0):
+    if isinstance(data, list) and (not data or np.ndim(_unpack(data[0])[1]) > 0):
         return data  # Batches already.
     if isinstance(data, torch_data.Dataset) or hasattr(data, "__getitem__"):
         return torch_data.DataLoader(data, BATCH_SIZE)
@@ -152,17 +146,18 @@ def _rows_of(sampler: Iterable[Any]) -> list[int] | None:
     return sorted({int(row) for row in listed})
 
 
-def _unpack(batch: Any) -> LoadedBatch:
+def _unpack(batch: Any) -> tuple[Any, Any, Any]:
     if isinstance(batch, Mapping):
         rest = dict(batch)
         labels = [rest.pop(key) for key in _LABEL_KEYS if key in rest]
         attribute = rest.pop("attribute", None)
-        return LoadedBatch(rest.get("x", rest), labels[0] if labels else None, attribute)
+        return rest.get("x", rest), labels[0] if labels else None, attribute
     if not isinstance(batch, list | tuple):
-        return LoadedBatch(batch)
+        return batch, None, None
     if not 1 <= len(batch) <= 3:
         raise InputError(
             f"Each item of data has {len(batch)} parts. Give (input, label) or "
             "(input, label, attribute)."
         )
-    return LoadedBatch(*batch)
+    x, y, attribute = [*batch, None, None][:3]
+    return x, y, attribute
