@@ -63,7 +63,7 @@ def listed(text):
 def undocumented_in(folder):
     """Return the files and keys of the results under a folder that docs/formats.md lacks."""
     missing = set()
-    for path in Path(folder).rglob("*.json"):
+    for path in (each for each in Path(folder).rglob("*.json") if ".shortcutlab" not in each.parts):
         document = json.loads(path.read_text(encoding="utf-8"))
         if isinstance(document, dict) and document.get("format") == f"shortcutlab.{path.stem}":
             known = listed(section("formats.md", path.stem.title()))
