@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from shortcutlab._core.errors import InputError, check_count
 from shortcutlab.theory.fourier import signs_on_a_cube, walsh_hadamard
 from shortcutlab.theory.groups import Law, group_masses
+from shortcutlab.theory.limits import MAX_INPUTS
 
 
 def majority_coefficient(n: int, degree: int) -> float:
@@ -26,10 +27,10 @@ def majority_coefficient(n: int, degree: int) -> float:
     >>> majority_coefficient(n=5, degree=3)
     -0.125
     """
-    n = check_count("n", n, least=1)
+    n = check_count("n", n, least=1, most=MAX_INPUTS)
     degree = check_count("degree", degree, most=n)
     if n % 2 == 0:
-        return majority_coefficient(n + 1, degree | 1)  # The term of even degree is 0.
+        n, degree = n + 1, degree | 1  # The term of even degree is 0.
     if degree % 2 == 0:
         return 0.0
     half, j = n // 2, degree // 2
@@ -46,7 +47,7 @@ def staircase_coefficient(degree: int, term: Iterable[int]) -> float:
     >>> staircase_coefficient(7, [0, 1, 2]), staircase_coefficient(4, [])
     (0.3125, 0.375)
     """
-    inputs = _term(term, check_count("degree", degree, least=1))
+    inputs = _term(term, check_count("degree", degree, least=1, most=MAX_INPUTS))
     edges = sum((i in inputs) != (i + 1 in inputs) for i in range(degree))
     return majority_coefficient(degree, edges)
 
@@ -73,7 +74,7 @@ def label_coefficient(
     masses = group_masses(
         strength=strength, core_share=core_share, spurious_share=spurious_share, law=law
     )
-    position, means, signs = sum(1 << j for j in _term(term, None)), [], np.array([-1, 1])
+    position, means, signs = sum(1 << j for j in _term(term, MAX_INPUTS)), [], np.array([-1, 1])
     for table in tables:
         position, own = divmod(position, len(table))
         # The mean of this block's part of the term, given that its feature is −1 or +1.
@@ -81,9 +82,8 @@ def label_coefficient(
     return 0.0 if position else float(signs * means[0] @ masses @ means[1])
 
 
-def _term(term: Iterable[int], inputs: int | None) -> set[int]:
-    most = None if inputs is None else inputs - 1
-    listed = [check_count("An input of the term", j, most=most) for j in term]
+def _term(term: Iterable[int], inputs: int) -> set[int]:
+    listed = [check_count("An input of the term", j, most=inputs - 1) for j in term]
     if len(set(listed)) < len(listed):
         raise InputError(f"A term lists each input once, not {listed}.")
     return set(listed)

@@ -7,16 +7,22 @@ of ``i`` is set, and −1 otherwise. A set of inputs is numbered by its bits in 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shortcutlab._core.errors import InputError
+from shortcutlab._core.errors import InputError, check_count
+from shortcutlab.theory.limits import MAX_ENUMERATED
 
 
 def cube(inputs: int, rows: slice = slice(None)) -> NDArray[np.int8]:
     """Return every point of {−1, +1}ⁿ in order, or a slice of them, one per row.
 
+    At most 2²² points are returned, so more than 22 inputs need a slice.
+
     >>> cube(2).tolist()
     [[-1, -1], [1, -1], [-1, 1], [1, 1]]
     """
-    positions = np.arange(*rows.indices(2**inputs), dtype="<u8")
+    inputs = check_count("inputs", inputs, most=MAX_ENUMERATED if rows == slice(None) else 62)
+    chosen = range(2**inputs)[rows]
+    check_count("The number of points", len(chosen), most=2**MAX_ENUMERATED)
+    positions = (chosen.start + chosen.step * np.arange(len(chosen))).astype("<u8")
     bits = np.unpackbits(
         positions.view(np.uint8).reshape(-1, 8), axis=1, count=inputs, bitorder="little"
     )

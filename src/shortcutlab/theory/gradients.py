@@ -13,8 +13,7 @@ from shortcutlab.stats.groups import group_numbers
 from shortcutlab.theory.coefficients import majority_coefficient
 from shortcutlab.theory.fourier import cube, signs_on_a_cube
 from shortcutlab.theory.groups import Law, group_masses
-
-MAX_ENUMERATED = 22
+from shortcutlab.theory.limits import MAX_ENUMERATED, MAX_INPUTS
 
 Vector = NDArray[np.float64]
 
@@ -82,6 +81,7 @@ def fourier_gaps(
     """
     sizes = {"core_degree": core_degree, "spurious_degree": spurious_degree, "noise": noise}
     inputs = sum(check_count(name, size, least=1) for name, size in sizes.items())
+    check_count("The number of inputs", inputs, most=MAX_INPUTS)
     gradient = initial_gradient(
         np.ones(inputs), core_degree=core_degree, spurious_degree=spurious_degree, strength=strength
     )

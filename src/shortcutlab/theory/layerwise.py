@@ -9,6 +9,7 @@ from shortcutlab._core.errors import InputError, check_count, check_fraction
 from shortcutlab._core.randomness import stream
 from shortcutlab.theory.coefficients import majority_coefficient
 from shortcutlab.theory.gradients import initial_gradient
+from shortcutlab.theory.limits import MAX_DRAWS, MAX_ENTRIES, MAX_INPUTS
 
 _BATCH = 64
 _ROWS_AT_ONCE = 2**14
@@ -40,7 +41,9 @@ def relu_parity(degree: int) -> ReluNetwork:
     >>> relu_parity(2)([[1, 1], [1, -1], [-1, -1]]).tolist()
     [1.0, -1.0, 1.0]
     """
-    j = np.arange(check_count("degree", degree, least=1) + 1.0)
+    degree = check_count("degree", degree, least=1)
+    check_count("The number of weights", (degree + 1) * degree, most=MAX_ENTRIES)
+    j = np.arange(degree + 1.0)
     output_weights = (-1) ** (degree + j) * np.maximum(4 * j, 1)
     return ReluNetwork(np.ones((degree + 1, degree)), degree + 1 - 2 * j, output_weights)
 
@@ -89,11 +92,15 @@ def train_layerwise(
     for name, size in {**sizes, "noise + 1": noise + 1}.items():
         if check_count(name, size, least=2) % 2:
             raise InputError(f"{name} must be even, not {size}.")
-    check_count("steps", steps, least=2)
-    rng, inputs = (
-        stream(check_count("seed", seed), "layerwise"),
-        core_degree + spurious_degree + noise,
-    )
+    check_count("steps", steps, least=2, most=MAX_DRAWS)
+    if samples is not None:
+        check_count("samples", samples, least=1, most=MAX_DRAWS)
+    inputs = core_degree + spurious_degree + noise
+    check_count("The number of inputs", inputs, most=MAX_INPUTS)
+    check_count("The number of weights", width * inputs, most=MAX_ENTRIES)
+    rows = max(_BATCH, min(_ROWS_AT_ONCE, samples or 0))
+    check_count("The number of entries in a batch", rows * max(width, inputs), most=MAX_ENTRIES)
+    rng = stream(check_count("seed", seed), "layerwise")
 
     def draw(rows: int) -> tuple[Array, Array]:
         x = rng.choice([-1.0, 1.0], (rows, inputs))
@@ -116,7 +123,7 @@ def train_layerwise(
                 output_weight=a[i],
             )
     else:
-        for start in range(0, check_count("samples", samples, least=1), _ROWS_AT_ONCE):
+        for start in range(0, samples, _ROWS_AT_ONCE):
             x, y = draw(min(_ROWS_AT_ONCE, samples - start))
             gradient -= (a * (x @ w.T + b > 0)).T @ (y[:, None] * x) / samples
     step = layerwise_step(gradient, spurious_degree=spurious_degree, strength=strength)

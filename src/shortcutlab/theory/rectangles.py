@@ -12,6 +12,7 @@ from shortcutlab._core.errors import InputError, check_count
 from shortcutlab._core.randomness import stream
 from shortcutlab.moments import inputs
 from shortcutlab.stats.metrics import Floats
+from shortcutlab.theory.limits import MAX_ENTRIES
 from shortcutlab.theory.perceptron import Flow, as_vector, perceptron_flow, reference_classifiers
 
 _NODES = {2: 96, 3: 32, 4: 16}  # Quadrature nodes along each axis, by dimension.
@@ -49,7 +50,8 @@ class Rectangles:
     def sample(self, count: int, *, seed: int = 0) -> tuple[Floats, NDArray[np.int64]]:
         """Draw rows of shape (count, D), and their labels ±1."""
         rng = stream(check_count("seed", seed), "rectangles")
-        y = 2 * rng.integers(2, size=check_count("count", count, least=1)) - 1
+        count = check_count("count", count, least=1, most=MAX_ENTRIES // len(self.centre))
+        y = 2 * rng.integers(2, size=count) - 1
         noise = rng.uniform(-1, 1, (count, len(self.centre))) * self.half_widths
         return np.outer(y, self.centre) + noise, y
 
