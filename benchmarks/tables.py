@@ -1,4 +1,4 @@
-"""Time `read_table` beside `pandas.read_csv` on a million rows, each in a process of its own."""
+"""Time `read_table` beside `pandas.read_csv` on long and wide tables, a process for each."""
 
 import csv
 import subprocess
@@ -17,6 +17,16 @@ pd.DataFrame({{
     "score": rng.random({ROWS}),
 }}).to_csv(sys.argv[1], quoting=int(sys.argv[2]))
 """
+WRITE_WIDE = """
+import sys, numpy as np, pandas as pd
+table = pd.DataFrame(np.random.default_rng(0).random((50, 19_997))).add_prefix("x")
+table.assign(label=0, prediction=1, place="land").to_csv(sys.argv[1], index=False)
+"""
+FORMS = {
+    "plain": (WRITE, csv.QUOTE_MINIMAL),
+    "quoted": (WRITE, csv.QUOTE_NONNUMERIC),
+    "wide": (WRITE_WIDE, csv.QUOTE_MINIMAL),
+}
 READ = """
 import resource, sys, time, pandas
 from shortcutlab.readers.tables import read_table
@@ -37,8 +47,8 @@ def python(code, *arguments):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
-        for form, quoting in [("plain", csv.QUOTE_MINIMAL), ("quoted", csv.QUOTE_NONNUMERIC)]:
-            python(WRITE, path, quoting)
+        for form, (write, quoting) in FORMS.items():
+            python(write, path, quoting)
             for name, call in CALLS.items():
                 seconds, peak = map(float, python(READ.format(call), path).split())
                 print(f"{form:7}{name:12}{seconds:5.2f} s{peak:6.0f} MB at the peak (on Linux)")

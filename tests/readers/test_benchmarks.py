@@ -160,3 +160,25 @@ def test_a_wrong_folder_layout_or_split_is_named():
     ]:
         with pytest.raises(InputError, match=cause):
             read_benchmark(layout, "set")
+
+
+@pytest.mark.parametrize("place", ["celeba/Anno", "celeba/Anno/list_attr_celeba.txt"])
+def test_celeba_as_published_is_found_from_its_attributes(place):
+    put("celeba/Anno/list_attr_celeba.txt", CELEBA["txt"][0])
+    put("celeba/Eval/list_eval_partition.txt", CELEBA["txt"][1])
+    put("celeba/Img/img_align_celeba/000001.jpg")
+    with pytest.warns(UserWarning, match="not the official"):
+        table = read_benchmark("celeba", place)
+    assert groups(table) == [("blond", "female", "train"), ("not blond", "male", "test")]
+    assert Path(table["image"][0]).is_file()
+
+
+@pytest.mark.parametrize(
+    "splits", [["0", "1", "2", "3"], ["train", "val", "test", "mixed_rand", "no_fg", "only_fg"]]
+)
+def test_subpopbench_leaves_out_further_test_sets(splits):
+    lines = [f"{at}.jpg,{split},{at},0\n" for at, split in enumerate(splits)]
+    put("set/metadata.csv", "filename,split,y,a\n" + "".join(reversed(lines)))
+    with pytest.warns(UserWarning, match=rf"further test sets \({', '.join(splits[3:])}\)"):
+        table = read_benchmark("subpopbench", "set")
+    assert groups(table) == [(2, 0, "test"), (1, 0, "validation"), (0, 0, "train")]

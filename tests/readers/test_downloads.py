@@ -28,7 +28,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_response(200)
             self.send_header("Content-Length", str(len(FILES[name])))
             self.end_headers()
-            self.wfile.write(FILES[name][: -1 if mood == "short" else None])
+            data = FILES[name][::-1] if mood == "changed" else FILES[name]
+            self.wfile.write(data[: -1 if mood == "short" else None])
 
     def log_message(self, *_):
         pass
@@ -69,7 +70,13 @@ def test_the_next_mirror_is_tried(mirrors):
 
 
 @pytest.mark.parametrize(
-    ("mood", "cause"), [("absent", "Not Found"), ("short", "checksum"), ("silent", "timed out")]
+    ("mood", "cause"),
+    [
+        ("absent", "Not Found"),
+        ("short", "Incomplete"),
+        ("changed", "checksum"),
+        ("silent", "timed out"),
+    ],
 )
 def test_a_failure_leaves_nothing_and_says_where_to_put_the_file(mirrors, monkeypatch, mood, cause):
     mirrors(mood)
@@ -83,3 +90,30 @@ def test_a_failure_leaves_nothing_and_says_where_to_put_the_file(mirrors, monkey
     for name, data in FILES.items():
         (folder / name).write_bytes(data)
     assert len(read_images("mnist")) == 2
+
+
+def test_what_is_already_in_the_cache_is_not_fetched(mirrors):
+    asked, folder = mirrors("good"), downloads.cache_folder() / "data" / "mnist"
+    folder.mkdir(parents=True)
+    name = next(iter(FILES))
+    (folder / name).write_bytes(FILES[name])
+    assert not downloads.is_fetched("mnist")
+    assert downloads.fetch("mnist") == folder
+    assert asked == ["/good/train-labels-idx1-ubyte"]
+    assert downloads.is_fetched("mnist")
+    assert len({(folder / name).stat().st_mode for name in FILES}) == 1
+
+
+def test_a_download_is_announced_by_logging_alone(mirrors, caplog, capfd):
+    mirrors("good")
+    with caplog.at_level("INFO", "shortcutlab"):
+        downloads.fetch("mnist")
+    assert "Downloading train-images-idx3-ubyte to" in caplog.text
+    assert capfd.readouterr() == ("", "")
+
+
+def test_an_answer_past_the_limit_is_cut_off(mirrors, monkeypatch):
+    mirrors("good")
+    monkeypatch.setattr(downloads, "_MAX_BYTES", 10)
+    with pytest.raises(InputError, match="larger than the limit"):
+        downloads.fetch("mnist")

@@ -98,6 +98,7 @@ def test_a_root_with_two_sets_is_ambiguous():
 
 @pytest.mark.parametrize("source", ["root", "root/batches", "cifar.tar.gz"])
 @pytest.mark.parametrize("form", ["binary", 2, 4, 5])
+@pytest.mark.filterwarnings("ignore:.*lacks data_batch_3")
 def test_cifar_10(source, form):
     suffix = ".bin" if form == "binary" else ""
     for at, name in enumerate(["data_batch_1", "data_batch_2", "test_batch"]):
@@ -136,6 +137,46 @@ def test_a_truncated_cifar_batch_is_named(name, form):
     put(f"set/{name}", cifar_batch(slice(4), form)[:5000])
     with pytest.raises(InputError, match=f"{name} is truncated"):
         read_images("set")
+
+
+@pytest.mark.parametrize("source", ["set", "set.tar"])
+def test_a_lost_last_cifar_batch_is_noticed(source):
+    def pack(batch):
+        put("set/data_batch_1.bin", batch)
+        with tarfile.open("set.tar", "w") as archive:
+            archive.add("set")
+
+    pack(bytes(10_000 * 3073))
+    with pytest.raises(InputError, match="lacks data_batch_2"):
+        read_images(source)
+    assert len(read_images("set/data_batch_1.bin")) == 10_000
+    pack(cifar_batch(slice(2), "binary"))
+    with pytest.warns(UserWarning, match="lacks data_batch_2"):
+        assert len(read_images(source)) == 2
+
+
+def test_a_lost_cifar_test_batch_is_noticed():
+    for number in range(1, 6):
+        put(f"set/data_batch_{number}", cifar_batch(slice(2), 2))
+    with pytest.warns(UserWarning, match="lacks test_batch"):
+        assert len(read_images("set")) == 10
+
+
+def test_a_batch_as_python_2_pickled_it():
+    pixels = COLOUR[0].transpose(2, 0, 1).tobytes()
+    array = b"cnumpy.core.multiarray\n_reconstruct\ncnumpy\nndarray\nK\0\x85U\1b\x87R"
+    dtype = b"cnumpy\ndtype\nU\2u1K\0K\1\x87R(K\3U\1|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\0tb"
+    state = b"(K\1K\1M\0\x0c\x86" + dtype + b"\x89T\0\x0c\0\0" + pixels + b"tb"
+    put("data_batch_1", b"\x80\2}(U\4data" + array + state + b"U\6labels]K\3au.")
+    assert_array_equal(read_images("data_batch_1").x, COLOUR[:1])
+    assert labels(read_images("data_batch_1")) == ["cat"]
+
+
+def test_a_pickled_label_of_no_known_character_is_refused():
+    batch = pickle.dumps({"data": COLOUR[:1].reshape(1, -1), "labels": np.array(["q"])})
+    put("data_batch_1", batch.replace(b"q\0\0\0", b"\xff" * 4))
+    with pytest.raises(InputError, match="characters that do not exist"):
+        read_images("data_batch_1")
 
 
 def test_a_lost_cifar_batch_is_noticed():

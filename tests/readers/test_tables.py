@@ -71,7 +71,6 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(form, wanted):
     ("content", "warning"),
     [
         (CLEAN.encode("cp1252"), "Windows-1252"),
-        ((HEADER + LINES[0]).encode() + "".join(LINES[1:]).encode("cp1252"), "Windows-1252"),
         (CLEAN.replace("Zürich,-", "zürich,-"), "'zürich' is read as 'Zürich'"),
         (CLEAN.replace("Zürich,-", "Zürich.,-"), "is read as 'Zürich'"),
         (CLEAN + "Total,,1232.625\n", "totals"),

@@ -23,6 +23,7 @@ def test_a_stored_specification_reads_back_the_same(name):
     assert load(experiment.as_table()) == experiment
 
 
+@pytest.mark.filterwarnings("ignore:.*is read as Windows-1252")
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, line_end):
@@ -99,3 +100,57 @@ def test_a_bad_source_is_named(tmp_path):
     for source, cause in causes.items():
         with pytest.raises(InputError, match=cause):
             load(source)
+
+
+def nested(depth):
+    return {
+        "lists": "a = " + "[" * depth + "]" * depth,
+        "tables": "a = " + "{a=" * depth + "1" + "}" * depth,
+        "dotted key": "a." * depth + "a = 1",
+        "quoted key": '"a" . ' * depth + "a = 1",
+        "header": "[" + "a." * depth + "a]",
+    }
+
+
+@pytest.mark.parametrize("depth", [101, 3000])
+@pytest.mark.parametrize("form", nested(1))
+def test_a_deeply_nested_file_is_refused(tmp_path, form, depth):
+    (tmp_path / "deep.toml").write_text(nested(depth)[form])
+    with pytest.raises(InputError, match=r"deep\.toml is nested more than 100 levels"):
+        load("deep.toml")
+
+
+@pytest.mark.parametrize("form", ["lists", "tables", "dotted key"])
+def test_a_deeply_nested_override_is_refused(cli, form):
+    outcome = cli("run", "parity", "--set", nested(3000)[form])
+    assert outcome.code == 2
+    assert "nested more than 100 levels" in outcome.err
+
+
+def test_a_dict_that_holds_itself_is_refused():
+    table = {}
+    table["task"] = table
+    with pytest.raises(InputError, match="nested more than 100 levels"):
+        read_config(table)
+    with pytest.raises(InputError, match="nested more than 100 levels"):
+        read_config("parity").changed({"model.options": table})
+
+
+@pytest.mark.parametrize(
+    ("assignment", "cause"),
+    [
+        ("seed=" + "9" * 5000, "more than 1,000 digits"),
+        ("training.steps=0x" + "f" * 5000, "more than 1,000 digits"),
+        ("seed=1\ntask.noise=2", "further settings"),
+    ],
+    ids=["digits", "hexadecimal digits", "two lines"],
+)
+def test_an_odd_override_is_refused(assignment, cause):
+    with pytest.raises(InputError, match=cause):
+        load("parity", assignment)
+
+
+def test_a_file_too_large_for_an_experiment_is_refused(tmp_path):
+    (tmp_path / "large.toml").write_text(TEXT + " " * 2**24)
+    with pytest.raises(InputError, match="over 16,777,216 bytes"):
+        load("large.toml")

@@ -124,3 +124,18 @@ def test_a_faulty_function_is_refused(rule, cause):
 def test_a_faulty_name_is_refused(name, cause):
     with pytest.raises(InputError, match=cause):
         parse_function(name)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("parity:" + "9" * 5000, "more than 1,000 digits"),
+        ("polynomial:x" + "9" * 5000, "more than 1,000 digits"),
+        (f"polynomial:{'9' * 308}x1+{'9' * 308}x2-{'9' * 308}x3", "too large to add up"),
+        ("random:4,seed=1,seed=2", "an option twice"),
+    ],
+    ids=["degree", "input", "coefficients", "option"],
+)
+def test_odd_notation_is_refused(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_function(text)

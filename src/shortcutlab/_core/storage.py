@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError, WriteError
+from shortcutlab._core.sizes import npz_shapes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -164,14 +165,17 @@ def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
     """Read every array of an NPZ file, never unpickling."""
     try:
+        names = npz_shapes(path)
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            return {name: archive[name] for name in archive.files}
+            return {name: archive[name] for name in names}
+    except MemoryError:
+        raise InputError(f"{path} needs more memory than there is.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path} is truncated, or is not an NPZ file: {error}.") from error
-    except ValueError as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
 
 
 def nest(**sections: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from shortcutlab._core.errors import InputError, check_choice
-from shortcutlab.readers.delimited import read_utf8
+from shortcutlab.readers.compressed import read_unpacked
 from shortcutlab.readers.faults import existing, reading, visible
 from shortcutlab.readers.headers import locate
 from shortcutlab.readers.listings import SPLITS, Listing, named, refuse_gaps, split_names
 from shortcutlab.readers.tables import read_table
+from shortcutlab.readers.text import to_utf8
 
 __all__ = ["LAYOUTS", "read_benchmark"]
 
@@ -26,6 +27,8 @@ NEGATIONS = frozenset({"nobody", "no", "never", "nothing"})
 # By split, then label, then attribute, as Sagawa, Koh, Hashimoto and Liang (2020) published them.
 _WATERBIRDS_COUNTS = [3498, 184, 56, 1057, 467, 466, 133, 133, 2255, 2255, 642, 642]
 _CELEBA_TRAINING_COUNTS = [71629, 66874, 22880, 1387]
+# SubpopBench's: 3 in BREEDS and CXRMultisite, and the others in ImageNetBG.
+_FURTHER_SPLITS = ("3", "mixed_rand", "only_fg", "no_fg")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
@@ -107,7 +110,7 @@ def _waterbirds(place: Path) -> Listing:
 
 def _celeba(place: Path) -> Listing:
     file = _find(place, "list_attr_celeba.csv", "list_attr_celeba.txt")
-    folder = place if place.is_dir() else file.parent
+    folder = celeba_folder(place)
     parts_file = _find(folder, "list_eval_partition.csv", "list_eval_partition.txt")
     marks, parts = _celeba_list(file, ["Blond_Hair", "Male"]), _celeba_list(parts_file, [])
     split = parts.iloc[:, -1].reindex(marks.index)
@@ -126,13 +129,22 @@ def _celeba(place: Path) -> Listing:
     return Listing("CelebA", rows, _image_folder(folder, rows), image="image")
 
 
+def celeba_folder(place: Path) -> Path:
+    """Return the folder that holds all of CelebA, given it or its list of attributes."""
+    folder = place if place.is_dir() else place.parent
+    above = folder.resolve().parent
+    # As it is published, Anno/ has the attributes, Eval/ the splits and Img/ the images.
+    is_published = folder.resolve().name.lower() == "anno" and any(above.glob("*/list_eval_part*"))
+    return above if is_published else folder
+
+
 def _celeba_list(path: Path, wanted: list[str]) -> pd.DataFrame:
     """Return one of CelebA's lists, indexed by image."""
     if path.suffix == ".csv":
         table = read_table(path, wanted=wanted, verbatim=["image_id"]).set_index("image_id")
     else:
         with reading(path, ValueError):
-            data = read_utf8(path)
+            data = to_utf8(read_unpacked(path), path)
             stated = int(data.split(maxsplit=1)[0]) if wanted and data.strip() else None
             # The attributes follow a line with their count; their header skips the image.
             options = {"skiprows": 1} if wanted else {"names": ["image", "partition"]}
@@ -241,6 +253,17 @@ def _random_splits(file: Path, rows: pd.DataFrame) -> pd.Series:
 def _subpopbench(place: Path) -> Listing:
     file = _find(place, "metadata*.csv")
     table = read_table(file, wanted=["split", "y", "a"], verbatim=["filename"])
+    further = table["split"].astype(str).isin(_FURTHER_SPLITS)
+    if further.any():
+        names = ", ".join(sorted(set(table["split"][further].astype(str))))
+        warnings.warn(
+            f"{further.sum():,} rows of {file.name} are in further test sets ({names}), and are "
+            "left out. To test on one, make it the test split in a copy of the file.",
+            stacklevel=2,
+        )
+        table = table[~further].reset_index(drop=True)
+    if table.empty:
+        raise InputError(f"{file} has no train, validation or test rows.")
     rows = table.rename(columns={"filename": "image", "y": "label", "a": "attribute"})
     rows = rows[["image", "label", "attribute"]].assign(split=split_names(table["split"]))
     return Listing(file.name, rows, _image_folder(file.parent, rows), image="image")

@@ -4,7 +4,8 @@ import re
 import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ _SPACES = " \t\r\n\u00a0\u2009\u202f\u3000" + INVISIBLE
 # These mean "missing" among numbers. Among words they may be Namibia, or no medication.
 _GAP_WORDS = ("na", "n/a", "nan", "<na>", "null", "none", "?", "\\n")
 _SPREADSHEET_ERRORS = ("#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NAME?", "#NULL!")
+_CELLS_AT_A_TIME = 2**13
+_BLANKS = pa.array(["", *_SPREADSHEET_ERRORS])
 
 
 def _number(point: str, thousands: str) -> str:
@@ -27,11 +30,26 @@ def _number(point: str, thousands: str) -> str:
 
 _WITH_POINT, _WITH_COMMA = _number(".", ","), _number(",", ".")
 _CODE = r"^(0\d+|[-+]?\d{19,})$"  # Such as 007, which is not a quantity.
-_PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_BELOW_A_MILLION = r"^-?(\d{1,3}|[1-9]\d{0,2}\.\d{3})$"
+_PLAIN = re.compile(r"[-+]?(\d++[.,]?\d*+|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def is_number(cell: str) -> bool:
     return bool(_PLAIN.fullmatch(cell))
+
+
+def is_written_number(cell: str) -> bool:
+    """Tell if a cell is a number, with either decimal mark and perhaps thousands marked."""
+    return _all_match(pa.chunked_array([[cell]]), f"{_WITH_POINT}|{_WITH_COMMA}")
+
+
+def is_word_above_numbers(column: pa.ChunkedArray) -> bool:
+    """Tell if the first cell of a tidy column is the only one that is not a number."""
+    first = column[0].as_py() if len(column) > 4 else None
+    if first is None or first.lower() in _GAP_WORDS or is_written_number(first):
+        return False
+    below = column[1:]
+    return below.null_count < len(below) and _all_match(below, f"{_WITH_POINT}|{_WITH_COMMA}")
 
 
 def holds(column: pa.ChunkedArray, characters: str) -> bool:
@@ -43,7 +61,36 @@ def holds(column: pa.ChunkedArray, characters: str) -> bool:
 def tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Trim each cell; an empty one, or a spreadsheet's error value, is missing."""
     trimmed = pc.utf8_trim(column, _SPACES)
-    return _blank(trimmed, pc.is_in(trimmed, pa.array(["", *_SPREADSHEET_ERRORS])))
+    return _blank(trimmed, pc.is_in(trimmed, _BLANKS))
+
+
+def tidy_all(columns: Sequence[pa.ChunkedArray]) -> Iterator[pa.ChunkedArray]:
+    """Yield each column as `tidy` returns it."""
+    for block, joined in _blocks(columns):
+        is_tidy = len(block) > 1 and tidy(joined).equals(joined)
+        yield from block if is_tidy else map(tidy, block)
+
+
+def plain_columns(columns: Sequence[pa.ChunkedArray], *, points: bool) -> Iterator[Any]:
+    """Yield each tidy column as `convert` would, where that is quick to tell, or else None.
+
+    ``points`` says that a point can only mark decimals.
+    """
+    for block, joined in _blocks(columns):
+        is_clear = len(block) > 1 and (points or not holds(joined, "."))
+        if is_clear and (values := _plain_numbers(joined, every_cell=True)) is not None:
+            yield from map(whole_if_possible, values.reshape(len(block), -1))
+        else:
+            yield from [None] * len(block)
+
+
+def _blocks(columns: Sequence[pa.ChunkedArray]) -> Iterator[tuple[Any, pa.ChunkedArray]]:
+    """Join short columns end to end, since a call to Arrow costs as much as a thousand cells."""
+    step = max(1, _CELLS_AT_A_TIME // max(1, len(columns[0])))
+    for start in range(0, len(columns), step):
+        block = columns[start : start + step]
+        joined = pa.chunked_array([part for each in block for part in each.chunks], pa.string())
+        yield block, pa.chunked_array([joined.combine_chunks()]) if step > 1 else joined
 
 
 def is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -64,11 +111,34 @@ def decimal_mark(columns: Sequence[pa.ChunkedArray], *, delimiter: str) -> str |
     return marks.pop() if len(marks) == 1 else None
 
 
-def convert(column: pa.ChunkedArray, *, name: str, mark: str | None, needed: bool) -> pd.Series:
+def refuse_thousands_points(column: pa.ChunkedArray, name: str) -> None:
+    """Refuse a column such as 795 and 1.137, whose points may mark thousands."""
+    if _may_mark_thousands(column):
+        example = pc.filter(column, pc.match_substring(column, "."))[0].as_py()
+        raise InputError(
+            f"In column {name!r}, the point of {example} may mark decimals or thousands. "
+            "Save the values as numbers, with no thousands separator."
+        )
+
+
+def _may_mark_thousands(column: pa.ChunkedArray) -> bool:
+    if not holds(column, ".") or not _all_match(column, _BELOW_A_MILLION):
+        return False
+    return _any_match(column, r"\.") and _any_match(column, r"^-?\d+$")
+
+
+def convert(
+    column: pa.ChunkedArray, *, name: str, mark: str | None, needed: bool, doubt: bool = False
+) -> Any:
     """Return a tidy column as numbers or truth values if every cell is one, or else as text.
 
     Numbers that can be read two ways are an error if the column is ``needed``, and else text.
+    With ``doubt``, that includes 1.137 beside 795. The result is an array or a Series.
     """
+    if doubt and mark != "," and _may_mark_thousands(column):
+        if needed:
+            refuse_thousands_points(column, name)
+        return column.to_pandas()
     if mark != "," and (plain := _plain_numbers(column)) is not None:
         return plain
     cells = _without_gaps(column)
@@ -94,20 +164,24 @@ def convert(column: pa.ChunkedArray, *, name: str, mark: str | None, needed: boo
     return _numbers(cells, "." if point else ",")
 
 
-def _plain_numbers(column: pa.ChunkedArray) -> pd.Series | None:
-    """Read numbers as programs write them, which needs no pattern matched to each cell."""
+def _plain_numbers(column: pa.ChunkedArray, *, every_cell: bool = False) -> Any:
+    """Read numbers as programs write them, which needs no pattern matched to each cell.
+
+    One fraction shows that a column holds no codes, unless ``every_cell`` must be checked.
+    """
     try:
-        pc.cast(column[:20], pa.float64())  # A failing cast goes on to the end of its input.
-        numbers = pc.cast(column, pa.float64()).to_pandas()
+        column[:20].cast(pa.float64())  # A failing cast goes on to the end of its input.
+        values = np.require(column.cast(pa.float64()).to_numpy(), requirements="W")
     except pa.ArrowInvalid:
         return None
-    values = numbers.to_numpy()
-    if (values > np.floor(values)).any():
-        return numbers
-    zero_first = pc.and_(pc.starts_with(column, "0"), pc.greater(pc.binary_length(column), 1))
-    if _any_match(column.filter(zero_first), _CODE) or (np.abs(values) >= 2**53).any():
+    if not every_cell and (values > np.floor(values)).any():
+        return values
+    if (np.abs(values) >= 2**53).any():
         return None
-    return whole_if_possible(numbers)
+    zero_first = pc.and_(pc.starts_with(column, "0"), pc.greater(pc.binary_length(column), 1))
+    if pc.any(zero_first).as_py() and _any_match(column.filter(zero_first), _CODE):
+        return None
+    return whole_if_possible(values)
 
 
 def _numbers(cells: pa.ChunkedArray, mark: str) -> pd.Series:
@@ -120,15 +194,15 @@ def _numbers(cells: pa.ChunkedArray, mark: str) -> pd.Series:
     return whole_if_possible(pc.cast(cells, pa.float64()).to_pandas())
 
 
-def whole_if_possible(column: pd.Series) -> pd.Series:
+def whole_if_possible(column: Any) -> Any:
     """Read 1.0 as 1, so that a label is the same whichever program wrote it."""
-    values = column.to_numpy()
+    values = np.asarray(column)
     whole = (np.abs(values) < 2**53).all() and (values == np.floor(values)).all()
     return column.astype(np.int64) if whole else column
 
 
-def unify_spellings(column: pd.Series, *, name: str) -> pd.Series:
-    """Give a category its commonest spelling, where spellings differ in case, spaces or a stop."""
+def unify_spellings(column: pd.Series, *, name: str, merge: bool) -> pd.Series:
+    """Warn of spellings that differ in case, spaces or a stop. ``merge`` keeps the commonest."""
     counts = column.value_counts()
     spellings = defaultdict(list)
     for text in sorted(counts.index.tolist()):
@@ -148,6 +222,9 @@ def unify_spellings(column: pd.Series, *, name: str) -> pd.Series:
     if not changes:
         return column
     rare, usual = next(iter(changes.items()))
+    if not merge:
+        _warn(f"In column {name!r}, {rare!r} and {usual!r} count as different values.")
+        return column
     more = f", and {len(changes) - 1:,} more likewise" if len(changes) > 1 else ""
     _warn(f"In column {name!r}, {rare!r} is read as {usual!r}{more}.")
     return column.map(changes).fillna(column).astype(column.dtype)

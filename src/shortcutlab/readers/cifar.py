@@ -1,10 +1,8 @@
 """CIFAR-10 and CIFAR-100, as binary or Python batches, loose or in their archive."""
 
-import codecs
-import io
-import pickle
 import re
 import tarfile
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -13,14 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.sizes import check_unpacked
 from shortcutlab.readers.faults import reading, visible
 from shortcutlab.readers.imageset import ImageSet
+from shortcutlab.readers.pickles import read_pickled_arrays
 
 CIFAR10_NAMES = (
     *("airplane", "automobile", "bird", "cat", "deer"),
     *("dog", "frog", "horse", "ship", "truck"),
 )
 _PIXELS = 3 * 32 * 32
+_TRAINING_BATCHES, _BATCH_ROWS = 5, 10_000  # Of CIFAR-10 as it is published.
 _BATCHES = {
     "train": re.compile(r"(data_batch_\d+|train)(\.bin)?"),
     "test": re.compile(r"(test_batch|test)(\.bin)?"),
@@ -47,24 +48,29 @@ def find_splits(folder: Path) -> dict[str, list[Path]]:
     return {split: paths for split, paths in splits.items() if paths}
 
 
-def read_batches(paths: list[Path]) -> ImageSet:
-    """Read batch files, with the class names that lie beside them."""
+def read_batches(paths: list[Path], *, whole: bool = True) -> ImageSet:
+    """Read batch files and the class names beside them. A ``whole`` split may lack no batch."""
     folder = paths[0].parent
-    if len(paths) > 1:
-        _check_no_gap(folder, [path.name for path in paths])
     beside = [folder / name for name in _NAME_FILES if (folder / name).is_file()]
     files = {}
     for path in paths + beside:
         with reading(path):
             files[path.name] = path.read_bytes()
-    return _assemble(folder, files)
+    images = _assemble(folder, files)
+    if whole:
+        _check_whole(folder, files, len(images))
+        if "data_batch_5" in {path.stem for path in paths} and "test" not in find_splits(folder):
+            warnings.warn(f"{folder} lacks test_batch, so it has no test split.", stacklevel=2)
+    return images
 
 
 def read_archive(path: Path, split: str) -> ImageSet:
     """Read one split straight from the published archive, unpacking nothing to disk."""
-    files = {}
-    with reading(path), tarfile.open(path) as archive:
+    files, size = {}, 0
+    with reading(path, ValueError), tarfile.open(path) as archive:
         for member in archive:
+            size += tarfile.BLOCKSIZE + member.size
+            check_unpacked(size, path.stat().st_size)
             name = PurePosixPath(member.name).name
             wanted = name in _NAME_FILES or _BATCHES[split].fullmatch(name)
             if wanted and member.isfile() and (file := archive.extractfile(member)):
@@ -73,13 +79,22 @@ def read_archive(path: Path, split: str) -> ImageSet:
         raise InputError(
             f"{path} holds no CIFAR {split} batches. If it holds other images, unpack it first."
         )
-    return _assemble(path, files)
+    images = _assemble(path, files)
+    _check_whole(path, files, len(images))
+    return images
 
 
-def _check_no_gap(folder: Path, names: Iterable[str]) -> None:
-    numbers = {int(found[0]) for name in names if (found := re.search(r"\d+", name))}
-    if absent := set(range(1, max(numbers, default=0))) - numbers:
-        raise InputError(f"{folder} lacks data_batch_{min(absent)}. Copy it again.")
+def _check_whole(place: Path, names: Iterable[str], rows: int) -> None:
+    numbers = {int(found[1]) for name in names if (found := re.match(r"data_batch_(\d+)", name))}
+    absent = min(set(range(1, len(numbers) + 2)) - numbers)
+    if not numbers or absent > max(*numbers, _TRAINING_BATCHES):
+        return
+    if absent < max(numbers) or rows == _BATCH_ROWS * len(numbers):
+        raise InputError(
+            f"{place} lacks data_batch_{absent}. Copy it again, or name one batch's file."
+        )
+    # Batches of another size are somebody's own, and there may be fewer of them on purpose.
+    warnings.warn(f"{place} lacks data_batch_{absent}; CIFAR-10 has five.", stacklevel=2)
 
 
 def _assemble(place: Path, files: Mapping[str, bytes]) -> ImageSet:
@@ -90,10 +105,11 @@ def _assemble(place: Path, files: Mapping[str, bytes]) -> ImageSet:
                 names = _class_names(name, data)
             else:
                 batches.append(_binary(name, data) if name.endswith(".bin") else _pickled(data))
-    x, y = (np.concatenate(part) for part in zip(*batches, strict=True))
-    if names is None and any("_batch" in name for name in files) and y.max(initial=0) < 10:
-        names = list(CIFAR10_NAMES)
     with reading(place):
+        x, y = (np.concatenate(part) for part in zip(*batches, strict=True))
+        is_cifar10 = any("_batch" in name for name in files) and y.dtype.kind in "iuf"
+        if names is None and is_cifar10 and y.max(initial=0) < 10:
+            names = list(CIFAR10_NAMES)
         return ImageSet.from_arrays(x.reshape(-1, 3, 32, 32), y, names)
 
 
@@ -107,51 +123,20 @@ def _binary(name: str, data: bytes) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def _pickled(data: bytes) -> tuple[NDArray[Any], NDArray[Any]]:
-    batch = _unpickle(data)
-    x, y = np.asarray(batch.get("data")), batch.get("labels", batch.get("fine_labels"))
-    if y is None or x.shape[1:] != (_PIXELS,):
+    batch = read_pickled_arrays(data, ("data", "labels", "fine_labels"))
+    x, y = batch.get("data"), batch.get("labels", batch.get("fine_labels"))
+    if x is None or y is None or x.shape[1:] != (_PIXELS,):
         raise InputError(f"A CIFAR batch has 'labels', and 'data' with {_PIXELS} values a row.")
     if np.shape(y) != (len(x),):
         raise InputError(f"There are {len(x):,} images but {np.size(y):,} labels.")
-    return x, np.asarray(y)
+    return x, y
 
 
 def _class_names(name: str, data: bytes) -> list[str] | None:
     if name.endswith(".txt"):
         return data.decode("utf-8-sig", errors="replace").split()
-    meta = _unpickle(data)
+    meta = read_pickled_arrays(data, ("label_names", "fine_label_names"))
     names = meta.get("label_names", meta.get("fine_label_names"))
-    return None if names is None else [_text(name) for name in names]
-
-
-def _text(word: object) -> str:
-    return word.decode("latin-1") if isinstance(word, bytes) else str(word)
-
-
-def _unpickle(data: bytes) -> dict[str, Any]:
-    try:
-        content = _ArraysOnly(io.BytesIO(data), encoding="latin-1").load()
-    except InputError:
-        raise
-    except Exception as error:  # A damaged pickle can raise nearly anything.
-        raise EOFError(error) from error
-    if not isinstance(content, dict):
-        raise InputError(f"A CIFAR batch is a dictionary, not a {type(content).__name__}.")
-    return {_text(key): value for key, value in content.items()}
-
-
-class _ArraysOnly(pickle.Unpickler):
-    """Unpickles plain containers and NumPy arrays, and calls nothing else."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == ("_codecs", "encode"):  # How protocol 2 spells bytes.
-            return codecs.encode
-        if (module, name) in (("numpy", "ndarray"), ("numpy", "dtype")):
-            return getattr(np, name)
-        inner = re.fullmatch(r"numpy\._?core\.(multiarray|numeric)", module)
-        if inner and name in ("_reconstruct", "scalar", "_frombuffer"):
-            return super().find_class(f"numpy._core.{inner[1]}", name)
-        raise InputError(
-            f"It asks to run {module}.{name}. Only NumPy arrays are admitted from a pickle; "
-            "save the images as NPZ instead."
-        )
+    if names is None:
+        return None
+    return [x.decode("latin-1") if isinstance(x, bytes) else str(x) for x in names.ravel().tolist()]

@@ -1,68 +1,29 @@
-"""Split delimited text into columns of cells, whatever its encoding, delimiter and preamble."""
+"""Split delimited text into columns of cells, whatever its delimiter and preamble."""
 
-import codecs
 import csv
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
 
 from shortcutlab._core.errors import InputError
 from shortcutlab.readers.cells import holds
-from shortcutlab.readers.faults import read_unzipped
+from shortcutlab.readers.columns import MAX_COLUMNS, TextColumns, check_cells, check_width, collect
 from shortcutlab.readers.headers import ROWS_SEARCHED, Header, Row, find_header, reach
 
-_ROWS_AT_A_TIME = 500
 
-
-class TextColumns(NamedTuple):
-    """Columns of text with their names, and the delimiter that stood between them."""
-
-    names: list[str]
-    columns: list[pa.ChunkedArray]
-    delimiter: str = ""
-
-
-def read_utf8(path: Path) -> bytes:
-    """Return a text file's content as UTF-8, from gzip, UTF-16 or Windows' Western encoding."""
-    data = read_unzipped(path)
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        data = data.decode("utf-32").encode()
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16").encode()
-    elif data[:8].count(0) == 4 and data[:2].count(0) == 1:
-        data = data.decode("utf-16-le" if data[0] else "utf-16-be").encode()
-    if b"\0" in data:
-        raise InputError("It is not text, or is damaged: it holds zero bytes.")
-    data = data.replace(codecs.BOM_UTF8, b"").removesuffix(b"\x1a")
-    if data.isascii():
-        return data
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        warnings.warn(f"{path} is not UTF-8, and is read as Windows-1252.", stacklevel=2)
-        # Byte by byte, since files get joined from parts in different encodings.
-        text = data.decode(errors="surrogateescape")
-        return re.sub("[\udc80-\udcff]", _as_windows, text).encode()
-    return data
-
-
-def _as_windows(escape: re.Match[str]) -> str:
-    byte = ord(escape[0]) - 0xDC00
-    return bytes([byte]).decode("cp1252", errors="ignore") or chr(byte)
-
-
-def read_delimited(data: bytes, wanted: Sequence[str]) -> TextColumns:
-    """Return the columns below the header of UTF-8 text."""
+def read_delimited(data: bytes, wanted: Sequence[str], stored: int) -> TextColumns:
+    """Return the columns below the header of UTF-8 text, from a file of ``stored`` bytes."""
     with _long_cells():
         delimiter, header = _sniff(data, wanted)
+        lines = data.count(b"\n") or data.count(b"\r")
+        check_cells(lines * len(header.names), stored)
         if columns := _split_quickly(data, delimiter, header):
             return TextColumns(header.names, columns, delimiter)
         try:
@@ -84,24 +45,46 @@ def _long_cells() -> Iterator[None]:
 
 
 def _records(data: bytes, delimiter: str, **dialect: Any) -> Any:
-    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect)
+    def lines() -> Iterator[str]:
+        for line in io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline=""):
+            if len(line) >= MAX_COLUMNS:
+                check_width(line.count(delimiter) + 1)
+            yield line
+
+    return csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, **dialect)
 
 
 def _sniff(data: bytes, wanted: Sequence[str]) -> tuple[str, Header]:
     def fit(delimiter: str) -> tuple[tuple[float, ...], str, Header]:
         rows = list(islice(_records(data, delimiter), ROWS_SEARCHED))
         header = find_header(rows, wanted)
+        if _has_row_names(data, delimiter, rows, header):
+            header = Header(["", *map(str.strip, rows[0])], 1, header.matches)
         even = sum(len(row) == len(header.names) for row in rows) / len(rows)
         width = reach(header.names)
         return (header.matches, width > 1, even, width), delimiter, header
 
-    score, delimiter, header = max(map(fit, ",;\t|"), key=lambda found: found[0])
+    present = [each for each in ",;\t|" if each == "," or each.encode() in data]
+    score, delimiter, header = max(map(fit, present), key=lambda found: found[0])
     if score[:2] == (0, False):  # Spaces, as numpy.savetxt writes, are the last resort.
         spaced = fit(" ")
         if spaced[0][0] or spaced[0][2] > 0.9:
             return spaced[1:]
     return delimiter, header
+
+
+def _has_row_names(data: bytes, delimiter: str, rows: list[Row], header: Header) -> bool:
+    """Tell if each line starts with a name that the header lacks, as R's write.table has it."""
+    top, body = rows[0], [row for row in rows[1:] if row]
+    if len(body) < 2 or any(reach(row) != reach(top) + 1 for row in body):
+        return False
+    # An extra comma or space may as well lie within a cell. R puts its row names in quotes.
+    if delimiter in ", " and not re.match(rb'"[^\r\n]*"[\r\n]+"', data):
+        return False
+    firsts = [row[0] for row in body]
+    if not header.matches:
+        return len(top) > 1 and firsts == [str(n + 1) for n in range(len(body))]
+    return header.first_row == 1 and len(set(firsts)) == len(firsts)
 
 
 def _split_quickly(data: bytes, delimiter: str, header: Header) -> list[pa.ChunkedArray] | None:
@@ -163,13 +146,3 @@ def _split(data: bytes, delimiter: str, header: Header, **dialect: Any) -> list[
             stacklevel=2,
         )
     return columns
-
-
-def collect(rows: Iterable[Row], width: int) -> list[pa.ChunkedArray]:
-    """Turn rows into ``width`` columns, a block at a time, as Python's strings are large."""
-    even = (row if len(row) == width else [*row, *[""] * width][:width] for row in rows)
-    blocks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while block := list(islice(even, _ROWS_AT_A_TIME)):
-        for column, cells in zip(blocks, zip(*block, strict=True), strict=True):
-            column.append(pa.array(cells, pa.string()))
-    return [pa.chunked_array(column, pa.string()) for column in blocks]

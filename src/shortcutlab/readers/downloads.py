@@ -1,18 +1,16 @@
 """The image sets that can be asked for by name, and the cache that keeps them."""
 
-import hashlib
-import http.client
+import io
+import logging
 import os
-import sys
-import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.storage import atomic
 
 TIMEOUT_SECONDS = 20.0
 _MAX_BYTES = 2**30  # The largest file has 170 MB; an endless answer must not fill the disk.
@@ -92,26 +90,41 @@ def fetch(name: str) -> Path:
 
 
 def _download(mirrors: tuple[str, ...], path: Path, digest: str) -> None:
-    print(f"Downloading {path.name} to {path.parent}", file=sys.stderr)
-    failures = []
-    for mirror in mirrors:
-        try:
-            with atomic(path) as scratch:
-                if _save(mirror + path.name, scratch) != digest:
-                    raise OSError("the file arrived incomplete or changed (wrong checksum)")
-            return
-        except (OSError, http.client.HTTPException) as error:
-            failures.append(f"  {mirror}{path.name}: {getattr(error, 'reason', error)}\n")
+    import pooch
+
+    logging.getLogger(__name__).info("Downloading %s to %s", path.name, path.parent)
+    failures, own_notices = [], pooch.get_logger()
+    level = own_notices.level
+    own_notices.setLevel(logging.WARNING)  # They would go straight to standard error.
+    try:
+        for url in (mirror + path.name for mirror in mirrors):
+            try:
+                pooch.retrieve(url, f"md5:{digest}", path.name, path.parent, downloader=_save)
+                return
+            except ValueError:
+                failures.append(f"  {url}: it arrived incomplete or changed (wrong checksum)\n")
+            except OSError as error:
+                failures.append(f"  {url}: {error}\n")
+    finally:
+        own_notices.setLevel(level)
     raise InputError(
         f"Cannot download {path.name}:\n{''.join(failures)}Put a copy at {path}, "
         f"or give the path of a local folder in place of the name {path.parent.name!r}."
     )
 
 
-def _save(url: str, path: Path) -> str:
-    digest = hashlib.md5(usedforsecurity=False)
-    with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as answer, path.open("wb") as file:
-        while file.tell() < _MAX_BYTES and (block := answer.read(2**20)):
-            digest.update(block)
-            file.write(block)
-    return digest.hexdigest()
+def _save(url: str, scratch: str, _: object) -> None:
+    import pooch
+
+    Path(scratch).unlink()  # A temporary file is private, and a cache may be shared.
+    headers = {"Accept-Encoding": "identity"}  # The digests are those of the packed files.
+    download = pooch.HTTPDownloader(chunk_size=2**20, timeout=TIMEOUT_SECONDS, headers=headers)
+    with _LimitedFile(io.FileIO(scratch, "x")) as file:
+        download(url, file, None)
+
+
+class _LimitedFile(io.BufferedWriter):
+    def write(self, data: Any) -> int:
+        if self.tell() + len(data) > _MAX_BYTES:
+            raise OSError(f"it is larger than the limit of {_MAX_BYTES:,} bytes")
+        return super().write(data)

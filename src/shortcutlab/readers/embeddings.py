@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from shortcutlab._core.errors import InputError, require, suggest
+from shortcutlab._core.sizes import check_unpacked, check_zip, npy_shape, npz_shapes
+from shortcutlab.readers.cells import refuse_thousands_points
 from shortcutlab.readers.containers import as_matrix
 from shortcutlab.readers.faults import reading, split_key
 from shortcutlab.readers.headers import fold
@@ -22,7 +25,10 @@ __all__ = ["read_embeddings"]
 
 _USUAL_KEYS = ("embeddings", "embedding", "features")
 _NOT_FEATURES = ("id", "index", "label", "labels", "target", "y", "attribute", "group", "split")
-_FILE_NAME = re.compile(r"\.(np[yz]|safetensors|pth?|[ct]sv|txt|gz|parquet|jsonl?|xlsx)(:|$)", re.I)
+_NUMPY_CALL = re.compile(r"\b(?:np|numpy)\.(?:float|int|uint)\d+\(([^()]*)\)")
+_FILE_NAME = re.compile(
+    r"\.(np[yz]|safetensors|pth?|[ct]sv|txt|gz|zip|bz2|xz|parquet|jsonl?|xlsx)(:|$)", re.I
+)
 
 
 def read_embeddings(source: str | Path, *, table: pd.DataFrame | None = None) -> Floats:
@@ -90,6 +96,8 @@ def matrix_of_columns(table: pd.DataFrame, names: list[str]) -> Floats:
 
 
 def _as_numbers(column: pd.Series, name: str) -> pd.Series:
+    if pd.api.types.infer_dtype(column.astype(object), skipna=True) == "string":
+        refuse_thousands_points(pa.chunked_array([column.dropna().tolist()], pa.string()), name)
     numbers = pd.to_numeric(column.astype(object), errors="coerce")
     if len(odd := column[numbers.isna() & column.notna()]):
         raise InputError(
@@ -108,8 +116,9 @@ def _vector(cell: Any, row: int, name: str) -> Any:
     if not isinstance(cell, str) and np.ndim(cell):
         return cell
     try:
-        return np.array(cell.strip("[]").replace(",", " ").split(), dtype=np.float32)
-    except (AttributeError, ValueError):
+        text = _NUMPY_CALL.sub(r"\1", cell)  # A list of NumPy's numbers prints as np.float32(1.5).
+        return np.array(text.strip("[]").replace(",", " ").split(), dtype=np.float32)
+    except (TypeError, ValueError):
         cut = " It was saved abbreviated; save the embeddings as NPY." if "..." in str(cell) else ""
         raise InputError(
             f"{name} has no list of numbers in row {row:,} (counting from 0).{cut}"
@@ -153,23 +162,19 @@ def _choose(path: Path, key: str | None, shapes: Mapping[str, tuple[int, ...]]) 
 def _from_npy(path: Path, key: str | None) -> Any:
     if key is not None:
         raise InputError(f"An NPY file holds one array, so {key!r} cannot be chosen.")
-    with path.open("rb") as file:
+    with reading(path, ValueError), path.open("rb") as file:
+        size = path.stat().st_size
+        npy_shape(file, size)
+        check_unpacked(size, size)
+        file.seek(0)
         return _read_array(path, file)
 
 
 def _from_npz(path: Path, key: str | None) -> Any:
-    with zipfile.ZipFile(path) as archive:
-        shapes = {}
-        for name in archive.namelist():
-            with reading(path, ValueError), archive.open(name) as file:
-                first = np.lib.format.read_magic(file) == (1, 0)
-                head = (
-                    np.lib.format.read_array_header_1_0
-                    if first
-                    else np.lib.format.read_array_header_2_0
-                )
-                shapes[name.removesuffix(".npy")] = head(file)[0]
-        with archive.open(f"{_choose(path, key, shapes)}.npy") as file:
+    with reading(path, ValueError, RuntimeError), zipfile.ZipFile(path) as archive:
+        member = archive.getinfo(f"{_choose(path, key, npz_shapes(path))}.npy")
+        check_unpacked(member.file_size, path.stat().st_size)
+        with archive.open(member) as file:
             return _read_array(path, file)
 
 
@@ -206,6 +211,8 @@ def _from_torch(path: Path, key: str | None) -> Any:
     import torch
 
     with reading(path, RuntimeError, IndexError, KeyError):
+        if zipfile.is_zipfile(path):
+            check_zip(path)
         try:
             content = torch.load(path, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError:
@@ -213,16 +220,24 @@ def _from_torch(path: Path, key: str | None) -> Any:
                 "It is damaged, or holds more than tensors, which is never unpickled. "
                 "Save a tensor, or a dictionary of tensors."
             ) from None
+
+    def check(parts: Iterable[Any]) -> None:
+        """A sparse or an expanded tensor is small until it is written out."""
+        check_unpacked(4 * sum(p.numel() for p in parts if torch.is_tensor(p)), path.stat().st_size)
+
     if isinstance(content, list | tuple) and content and key is None:
         shapes = {tuple(getattr(part, "shape", ()))[1:] for part in content}
         if len(shapes) == 1:  # Rows, or batches as a loop collects them.
+            check(content)
             return torch.cat(list(content)) if shapes.pop() else content
     if isinstance(content, list | tuple):
         content = dict(enumerate(content))
     if not isinstance(content, Mapping):
         content = {"embeddings": content}
     tensors = {str(name): part for name, part in content.items() if torch.is_tensor(part)}
-    return tensors[_choose(path, key, {name: part.shape for name, part in tensors.items()})]
+    chosen = tensors[_choose(path, key, {name: part.shape for name, part in tensors.items()})]
+    check([chosen])
+    return chosen
 
 
 _READERS = {

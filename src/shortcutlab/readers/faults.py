@@ -1,6 +1,7 @@
 """Find and open files, and turn the many ways in which one can fail into a message naming it."""
 
 import gzip
+import lzma
 import re
 import tarfile
 import zipfile
@@ -11,7 +12,14 @@ from pathlib import Path
 
 from shortcutlab._core.errors import InputError, suggest
 
-_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError)
+_DAMAGE = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    gzip.BadGzipFile,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".json", ".jsonl", ".xlsx"}
 
 
@@ -25,6 +33,10 @@ def reading(path: Path | str, *also: type[Exception]) -> Iterator[None]:
         if str(path) in str(error):
             raise
         raise InputError(f"{path}: {error}") from None
+    except MemoryError:
+        raise InputError(
+            f"{path} needs more memory than there is. Use a part of it, or allow more memory."
+        ) from None
     except faults as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from error
@@ -48,14 +60,8 @@ def visible(folder: Path) -> list[Path]:
         return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__")))
 
 
-def read_unzipped(path: Path) -> bytes:
-    """Go by the content: browsers unpack downloads and leave the name as it was."""
-    data = path.read_bytes()
-    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-
-
 def names_a_table(path: Path) -> bool:
-    """Tell a table, gzipped or not, from an image set by its name."""
+    """Tell a table, compressed or not, from an image set by its name."""
     return not _TABLE_SUFFIXES.isdisjoint(map(str.lower, path.suffixes[-2:]))
 
 

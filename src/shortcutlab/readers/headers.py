@@ -4,13 +4,17 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from shortcutlab._core.errors import InputError, suggest
 from shortcutlab.readers.cells import INVISIBLE, is_number
 
 Row = Sequence[str]
 ROWS_SEARCHED = 200
+UNNAMED = "Unnamed: "
+_IGNORED = re.compile(rf"[\s_{INVISIBLE}-]+")
 
 
 class Header(NamedTuple):
@@ -23,7 +27,7 @@ class Header(NamedTuple):
 
 def fold(name: str) -> str:
     """Return a name without what people vary: case, spaces, hyphens and underscores."""
-    return re.sub(rf"[\s_{INVISIBLE}-]+", "", unicodedata.normalize("NFKC", name)).casefold()
+    return _IGNORED.sub("", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def reach(row: Row) -> int:
@@ -38,12 +42,17 @@ def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Header:
         raise InputError("It is empty.")
     usual = Counter(filter(None, reversed(reaches))).most_common(1)[0][0]
     asked = {fold(name) for name in wanted}
-    matches = [len(asked & set(map(fold, row))) if asked else 0 for row in rows]
-    at = max(range(len(rows)), key=lambda at: (matches[at], reaches[at] >= usual))
+    at, best = 0, (-1, False)
+    for number, row in enumerate(rows):
+        folded = fold("\0".join(filter(None, row))).split("\0") if asked else ()
+        if (score := (len(asked.intersection(folded)), reaches[number] >= usual)) > best:
+            at, best = number, score
+        if best == (len(asked), True):
+            break
     names = [name.strip().strip(INVISIBLE) for name in rows[at]]
-    if not matches[at] and _is_data(names):
+    if not best[0] and _is_data(names):
         return Header([f"column_{n + 1}" for n in range(len(names))], at, 0)
-    return Header(names, at + 1, matches[at])
+    return Header(names, at + 1, best[0])
 
 
 def _is_data(row: Row) -> bool:
@@ -52,14 +61,18 @@ def _is_data(row: Row) -> bool:
     return all(map(is_number, filled)) and not numbered
 
 
-def locate(name: str, names: Sequence[str]) -> int:
-    """Return the position of the one column called ``name``."""
+def locate(name: str, names: Sequence[str], columns: Sequence[Any] = ()) -> int:
+    """Return the position of the column called ``name``. Equal ``columns`` count as one."""
     found = [at for at, known in enumerate(names) if known == name] or [
         at for at, known in enumerate(names) if fold(known) == fold(name)
     ]
+    if columns and len(found) > 1:
+        first = pd.Series(columns[found[0]])
+        found[1:] = [at for at in found[1:] if not first.equals(pd.Series(columns[at]))]
     if len(found) > 1:
         raise InputError(
-            f"Columns {found[0] + 1} and {found[1] + 1} could both be {name!r}. Rename one of them."
+            f"Columns {found[0] + 1} and {found[1] + 1} could both be {name!r}, and they differ. "
+            "Rename one of them."
         )
     if not found:
         headless = names[0] == "column_1" or any(is_number(known) for known in names)
@@ -73,10 +86,11 @@ def locate(name: str, names: Sequence[str]) -> int:
 def distinct(names: Sequence[str]) -> list[str]:
     """Name nameless and repeated columns as pandas does."""
     taken: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
     for at, name in enumerate(names):
-        unique, repeat = name or f"Unnamed: {at}", 0
+        unique = name or f"{UNNAMED}{at}"
         while unique in taken:
-            repeat += 1
-            unique = f"{name}.{repeat}"
+            repeats[name] += 1
+            unique = f"{name}.{repeats[name]}"
         taken[unique] = None
     return list(taken)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
-from shortcutlab.readers.faults import read_unzipped, reading, visible
+from shortcutlab.readers.compressed import read_unpacked
+from shortcutlab.readers.faults import reading, visible
 from shortcutlab.readers.imageset import ImageSet
 
 FASHION_NAMES = (
@@ -68,9 +69,9 @@ def _files(folder: Path, role: str) -> dict[str, Path]:
 
 
 def _read_array(path: Path) -> NDArray[Any]:
-    with reading(path):
-        data = read_unzipped(path)
-    if len(data) < 4 or data[:2] != b"\0\0" or data[2] not in _TYPES or not data[3]:
+    with reading(path, ValueError, RuntimeError):
+        data = read_unpacked(path)
+    if len(data) < 4 or data[:2] != b"\0\0" or data[2] not in _TYPES or not 1 <= data[3] <= 4:
         raise InputError(f"{path} is not an IDX file: it does not begin as one.")
     dtype, start = np.dtype(_TYPES[data[2]]), 4 + 4 * data[3]
     shape = [int.from_bytes(data[at : at + 4]) for at in range(4, start, 4)]
@@ -80,4 +81,7 @@ def _read_array(path: Path) -> NDArray[Any]:
             f"{path} is truncated or damaged: its header calls for {expected:,} bytes, "
             f"and it has {len(data):,}. Copy it again."
         )
-    return np.frombuffer(data, dtype, offset=start).reshape(shape).copy()
+    if 0 in shape:
+        raise InputError(f"{path} is empty: its shape is {tuple(shape)}.")
+    with reading(path):
+        return np.frombuffer(data, dtype, offset=start).reshape(shape).copy()

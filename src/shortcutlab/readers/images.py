@@ -1,7 +1,6 @@
 """Read a labelled image set by name or path, in whichever layout it has."""
 
 import re
-import zipfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from shortcutlab._core.errors import InputError, check_choice, check_count, suggest
+from shortcutlab._core.sizes import npz_shapes
 from shortcutlab.readers import cifar, idx, pictures
 from shortcutlab.readers.downloads import DOWNLOADS, fetch
 from shortcutlab.readers.faults import existing, reading, visible
@@ -87,7 +87,7 @@ def _in_file(path: Path) -> _Splits:
     if cifar.is_archive(path):
         return {split: partial(cifar.read_archive, path, split) for split in _SPLIT_WORDS}
     if cifar.is_batch(path):
-        return {"train": partial(cifar.read_batches, [path])}
+        return {"train": partial(cifar.read_batches, [path], whole=False)}
     raise InputError(f"{path} is not a labelled image set. Give {_LAYOUTS}.")
 
 
@@ -131,8 +131,8 @@ def _packed(folder: Path) -> _Splits:
 
 
 def _in_npz(path: Path) -> _Splits:
-    with reading(path), zipfile.ZipFile(path) as archive:
-        stored = [name.removesuffix(".npy") for name in archive.namelist()]
+    with reading(path, ValueError, RuntimeError):
+        stored = list(npz_shapes(path))
     keys = {re.sub(r"[\W_]", "", key.lower()): key for key in stored}
 
     def find(words: tuple[str, ...], parts: tuple[str, ...] = ("",)) -> str | None:

@@ -1,6 +1,8 @@
 """Labelled images in one form, whatever form they were stored in."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shortcutlab._core.errors import InputError, suggest
+from shortcutlab._core.sizes import total_memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,13 +120,14 @@ def resize(x: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
 
 def allocate(shape: tuple[int, int, int, int]) -> NDArray[np.uint8]:
     """Return room for images, or say how to need less."""
-    try:
-        return np.empty(shape, np.uint8)
-    except MemoryError:
-        raise InputError(
-            f"{shape[0]:,} images of {shape[2]} × {shape[1]} need "
-            f"{np.prod(shape, dtype=float) / 1e9:,.0f} GB of memory. Choose a smaller size."
-        ) from None
+    size = math.prod(shape)
+    if size <= total_memory():  # The system may promise more than it has.
+        with suppress(MemoryError):
+            return np.empty(shape, np.uint8)
+    raise InputError(
+        f"{shape[0]:,} images of {shape[2]} × {shape[1]} need {size / 1e9:,.1f} GB of memory. "
+        "Choose a smaller size."
+    )
 
 
 def as_pixels(x: ArrayLike) -> NDArray[np.uint8]:
@@ -168,8 +172,9 @@ def _as_labels(y: ArrayLike) -> NDArray[Any]:
             raise InputError("Some labels are missing. Give every image a label.")
         labels = np.array(labels.tolist())
     if labels.dtype.kind not in "biuf":
-        return np.char.decode(labels) if labels.dtype.kind == "S" else labels.astype(str)
-    whole = np.isfinite(labels) & (labels == np.floor(labels))
+        is_bytes = labels.dtype.kind == "S"
+        return np.char.decode(labels, errors="replace") if is_bytes else labels.astype(str)
+    whole = (np.abs(labels) < 2.0**63) & (labels == np.floor(labels))
     if not whole.all():
         raise InputError(f"Labels should be whole numbers or text, not {labels[~whole][0]}.")
     return labels.astype(np.int64)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.sizes import MAX_UNPACKED, check_unpacked
 from shortcutlab.readers.faults import reading, visible
 from shortcutlab.readers.imageset import ImageSet, allocate
 
@@ -20,11 +21,16 @@ SUFFIXES = frozenset(
 
 def open_picture(path: Path | str, *, size: int | None = None) -> Image.Image:
     """Return a picture as a viewer shows it: upright, 8-bit grey or RGB, on white if clear."""
-    with reading(path, SyntaxError, ValueError, Image.DecompressionBombError):
+    with reading(path, SyntaxError, ValueError):
         try:
             opened = Image.open(path)
         except UnidentifiedImageError:
             raise InputError(f"{path} is not an image, or is damaged.") from None
+        except Image.DecompressionBombError:
+            limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+            raise InputError(
+                f"{path} expands to more than {limit:,} pixels, the limit. Scale it down."
+            ) from None
         with opened:
             if size is not None:  # A JPEG decodes much faster at a fraction of its size.
                 opened.draft(None, (2 * size, 2 * size))
@@ -51,6 +57,10 @@ def read_pictures(paths: Sequence[Path], *, size: int | None = None) -> NDArray[
         pixels = np.atleast_3d(np.asarray(open_picture(path, size=size)))
         height, width, channels = pixels.shape
         if x is None:
+            if size is None and len(paths) * pixels.size > MAX_UNPACKED:
+                with reading(os.path.commonpath([each.absolute() for each in paths])):
+                    stored = sum(each.stat().st_size for each in paths)
+                    check_unpacked(len(paths) * pixels.size, stored)
             x = allocate((len(paths), height, width, channels))
         if (height, width) != x.shape[1:3]:
             raise InputError(
@@ -58,7 +68,9 @@ def read_pictures(paths: Sequence[Path], *, size: int | None = None) -> NDArray[
                 f"{path} is {width} × {height}. Give a `size` to resize them all, such as 64."
             )
         if channels > x.shape[3]:
-            x = x.repeat(3, axis=3)
+            grey, x = x, allocate((len(paths), height, width, channels))
+            x[:row] = grey[:row]
+            del grey
         x[row] = pixels
     assert x is not None
     return x

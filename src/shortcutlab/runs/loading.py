@@ -1,6 +1,5 @@
 """Read an experiment from a preset, a TOML file or a dict, and apply overrides."""
 
-import codecs
 import os
 import re
 import tomllib
@@ -13,10 +12,18 @@ import numpy as np
 
 from shortcutlab._core.errors import InputError, suggest
 from shortcutlab._core.settings import Override
+from shortcutlab._core.storage import MAX_DEPTH, depth_of
+from shortcutlab.readers.faults import reading
+from shortcutlab.readers.text import to_utf8
 from shortcutlab.runs.presets import preset_names, preset_text
 from shortcutlab.runs.specification import Experiment
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
+
+MAX_FILE_BYTES = 2**24
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, the limit. Write it with fewer."
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LONG_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{{MAX_DEPTH}}}")
 
 
 @dataclass(frozen=True)
@@ -27,10 +34,12 @@ class RawConfig:
     folder: Path
 
     def changed(self, settings: Mapping[str, Any], *, from_outside: bool = True) -> "RawConfig":
-        """Return a draft with dotted keys set. None removes a key, so its default applies."""
+        """Return a copy with dotted keys set. None removes a key, so its default applies."""
         table = _copied(self.table)
         for key, value in settings.items():
             *parents, last = key.split(".")
+            if len(parents) + 1 + depth_of(value) > MAX_DEPTH:
+                raise InputError(f"The setting {key[:60]} {_TOO_DEEP}")
             inner = table
             for depth, parent in enumerate(parents, start=1):
                 inner = inner.setdefault(parent, {})
@@ -47,7 +56,10 @@ class RawConfig:
 
 
 def read_config(source: Source) -> RawConfig:
+    """Read a preset by its name, a TOML file or a dict."""
     if isinstance(source, Mapping):
+        if depth_of(source) > MAX_DEPTH:
+            raise InputError(f"The experiment {_TOO_DEEP}")
         return RawConfig(_copied(source), Path())
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"An experiment is a preset's name, a file or a dict, not {source!r}.")
@@ -61,10 +73,11 @@ def read_config(source: Source) -> RawConfig:
             raise InputError(f"There is no file {path}.")
         advice = suggest(source, preset_names(), most=30)
         raise InputError(f"There is no preset or file called {str(source)!r}. {advice}")
+    text = _text(path)
     try:
-        return RawConfig({"name": path.stem, **tomllib.loads(_text(path))}, path.parent)
+        return RawConfig({"name": path.stem, **_toml(text, str(path))}, path.parent)
     except tomllib.TOMLDecodeError as error:
-        hint = " Write a Windows path with / or in 'single quotes'." if "\\" in _text(path) else ""
+        hint = " Write a Windows path with / or in 'single quotes'." if "\\" in text else ""
         raise InputError(f"{path} is not valid TOML: {error}.{hint}") from error
 
 
@@ -81,31 +94,41 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
             raise InputError(
                 f"--set takes KEY=VALUE, as in task.strength=0.95, not {assignment!r}."
             )
-        settings[key] = text.strip("\"'") if key == "name" else _value(text)
+        settings[key] = text.strip("\"'") if key == "name" else _value(text, key)
     return settings
 
 
-def _value(text: str) -> Any:
+def _value(text: str, key: str) -> Any:
     try:
-        return tomllib.loads(f"value = {text}")["value"]
+        table = _toml(f"value = {text}", f"The value of {key[:60]}")
     except tomllib.TOMLDecodeError:
         if words := re.fullmatch(r"\[([^][{}\"']+)\]", text):  # A shell took the list's quotes.
-            return [_value(word.strip()) for word in words[1].split(",")]
+            return [_value(word.strip(), key) for word in words[1].split(",")]
         return None if text.lower() == "none" else text
+    if len(table) > 1:
+        raise InputError(f"The value of {key} holds further settings. Give each its own --set.")
+    return table["value"]
+
+
+def _toml(text: str, name: str) -> dict[str, Any]:
+    """Parse TOML within the limit on nesting. Messages call the text ``name``."""
+    if re.search(r"(?<![\w.])(?:[1-9]|0[xob])[\da-fA-F_]{1000}", text):
+        raise InputError(f"{name} has a number of more than 1,000 digits. Correct it.")
+    try:
+        # The time and memory for a dotted key grow with the square of its length.
+        if not _LONG_KEY.search(text) and depth_of(table := tomllib.loads(text)) <= MAX_DEPTH:
+            return table
+    except RecursionError:
+        pass
+    raise InputError(f"{name} {_TOO_DEEP}")
 
 
 def _text(path: Path) -> str:
-    """Decode a file as editors save it."""
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    with reading(path), path.open("rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise InputError(f"It has over {MAX_FILE_BYTES:,} bytes. Give an experiment's file.")
+        return re.sub(r"\r\n?", "\n", to_utf8(data, path).decode())
 
 
 def _copied(value: Any, text_type: type[str] | None = None) -> Any:

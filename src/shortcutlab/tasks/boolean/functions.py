@@ -226,6 +226,8 @@ def polynomial_threshold(
         raise InputError("The polynomial has no inputs, so it is constant.")
     degree = max(inputs) + 1
     check_count("The number of inputs of a polynomial", degree, most=MAX_TABULATED)
+    if sum(abs(c) for c in terms.values() if math.isfinite(c)) > 1e300:
+        raise InputError("The polynomial's coefficients are too large to add up. Scale them down.")
     values = np.zeros(2**degree)
     for term, coefficient in terms.items():
         if not math.isfinite(coefficient):

@@ -23,14 +23,14 @@ _TERM = re.compile(r"([+-])(\d+\.?\d*|\.\d+)?((?:\*?x\d+)*)")
 
 def users_reference(text: str) -> tuple[str, str | None] | None:
     """Return the ``module:name`` and degree of a user's function, or None for a built-in one."""
-    match = _USERS.fullmatch(text.strip())
-    if match is None or _family(text) in (*_FAMILIES, "table"):
-        return None
-    return match[1], match[2]
+    match = None if _family(text) in (*_FAMILIES, "table") else _USERS.fullmatch(text.strip())
+    return None if match is None else (match[1], match[2])
 
 
 def parse_function(text: str) -> BooleanFunction:
     """Return the function that ``text`` names."""
+    if _family(text) != "table" and re.search(r"(?<!\d)\d{1001}", "".join(text.split())):
+        raise InputError(f"{text[:40]!r}… has a number of more than 1,000 digits. Correct it.")
     if reference := users_reference(text):
         return _users_function(*reference)
     family, argument = _family(text), "".join(text.partition(":")[2].split())
@@ -47,6 +47,8 @@ def parse_function(text: str) -> BooleanFunction:
     if match is None:
         raise InputError(f"{text!r} needs a whole number as its degree, as in {family}:4.")
     options = {key: int(value) for key, value in re.findall(r"(\w+)=(-?\d+)", match[2])}
+    if len(options) < match[2].count("="):
+        raise InputError(f"{text!r} gives an option twice. Keep one.")
     allowed = list(inspect.signature(_FAMILIES[family]).parameters)[1:]
     for key in options.keys() - allowed:
         advice = suggest(key, allowed) if allowed else "It takes only a degree."
