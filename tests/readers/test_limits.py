@@ -117,7 +117,7 @@ def test_a_gzipped_idx_file_is_measured_without_being_held():
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress])
 def test_a_compressed_file_of_many_blocks_is_read_whole(monkeypatch, compress):
-    monkeypatch.setattr("shortcutlab.readers.compressed._BLOCK", 100)
+    monkeypatch.setattr("shortcutlab.readers.compressed._HELD_UNMEASURED", 100)
     Path("t.csv.gz").write_bytes(compress(b"n\n" + b"\n".join(b"%d" % n for n in range(999))))
     assert read_table("t.csv.gz")["n"].tolist() == list(range(999))
 

@@ -19,7 +19,7 @@ _OPENERS: dict[bytes, Any] = {
     rb"BZh[1-9]1AY&SY": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
-_BLOCK = 2**26
+_HELD_UNMEASURED = 2**26
 
 
 def read_unpacked(path: Path) -> bytes:
@@ -37,9 +37,9 @@ def read_unpacked(path: Path) -> bytes:
         check_unpacked(stored, stored)
         return path.read_bytes()
     with opener(path) as file:
-        first: bytes = file.read(_BLOCK)
+        first: bytes = file.read(_HELD_UNMEASURED)
         size = len(first)
-        while more := len(file.read(_BLOCK)):  # Measure it before holding it all.
+        while more := len(file.read(2**20)):  # Measure it before holding it all.
             size += more
             check_unpacked(size, stored)
     if size == len(first):
