@@ -118,6 +118,21 @@ def test_a_zip_of_several_files_is_refused():
         read_table("t.zip")
 
 
+def test_a_zip_of_an_unknown_version_is_refused():
+    member = zipfile.ZipInfo("t.csv")
+    member.extract_version = 99
+    with zipfile.ZipFile("t.zip", "w") as archive:
+        archive.writestr(member, CLEAN.to_csv())
+    with pytest.raises(InputError, match="Unpack it first"):
+        read_table("t.zip")
+
+
+def test_a_whole_number_too_large_for_a_vector_is_refused():
+    Path("t.jsonl").write_text(f'{{"x": [{10**400}, 1]}}')
+    with pytest.raises(InputError, match="too large"):
+        read_embeddings("t.jsonl")
+
+
 def test_lists_of_numpy_numbers_are_vectors():
     vectors = RNG.normal(size=(40, 3)).astype(np.float32)
     CLEAN.assign(vector=[str(list(row)) for row in vectors]).to_csv("t.csv")

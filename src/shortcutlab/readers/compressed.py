@@ -50,24 +50,17 @@ def read_unpacked(path: Path) -> bytes:
 
 @contextmanager
 def _open_only_member(path: Path) -> Iterator[Any]:
-    check_zip(path)
-    with zipfile.ZipFile(path) as archive:
-        names = [
-            member.filename
-            for member in archive.infolist()
-            if not member.filename.endswith("/")
-            and not PurePosixPath(member.filename).name.startswith(".")
-        ]
-        if len(names) != 1:
-            raise InputError(
-                f"It is a zip archive of {len(names):,} files, and only one can be read. "
-                "Unpack it and name the file. If it is a spreadsheet, save it as xlsx."
-            )
-        try:
-            file = archive.open(names[0])
-        except RuntimeError:
-            raise InputError(
-                "It has a password, or an unusual compression. Unpack it first."
-            ) from None
-        with file:
-            yield file
+    try:
+        check_zip(path)
+        with zipfile.ZipFile(path) as archive:
+            files = (name for name in archive.namelist() if not name.endswith("/"))
+            names = [name for name in files if not PurePosixPath(name).name.startswith(".")]
+            if len(names) != 1:
+                raise InputError(
+                    f"It is a zip archive of {len(names):,} files, and only one can be read. "
+                    "Unpack it and name the file. If it is a spreadsheet, save it as xlsx."
+                )
+            with archive.open(names[0]) as file:
+                yield file
+    except RuntimeError:
+        raise InputError("It has a password, or is an unusual zip. Unpack it first.") from None

@@ -154,7 +154,7 @@ def _to_float(array: NDArray[Any], name: str) -> Floats:
     try:
         with np.errstate(over="ignore"):
             return np.ascontiguousarray(array, dtype=np.float32)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must hold only numbers: {error}.") from error
 
 

@@ -142,14 +142,14 @@ def _listed(
     data: str, root: str | None, layout: str | None, image: str | None
 ) -> Iterator[tuple[str, Path]]:
     """Yield the images that a table lists, and the files that go with a benchmark's main one."""
-    from shortcutlab.readers.benchmarks import read_listing
+    from shortcutlab.readers.benchmarks import celeba_folder, read_listing
     from shortcutlab.readers.listings import list_table
 
     listing = read_listing(layout, data) if layout else list_table(Path(data), image=image, text=())
     if listing.image is not None:
         yield from (("", Path(os.path.normpath(path))) for path in listing.paths(root))
     if layout == "celeba" and Path(data).is_file():
-        yield from (("", path) for path in sorted(Path(data).parent.glob("**/list_eval_part*")))
+        yield from (("", path) for path in sorted(celeba_folder(Path(data)).glob("**/list_eval*")))
 
 
 def _installed(module: str) -> Iterator[tuple[str, Path]]:
