@@ -1,9 +1,14 @@
 import json
+import logging
 import os
 import socket
+import subprocess
 import sys
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -24,8 +29,65 @@ def _scratch_folders(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def at_steps():
+    """Return a context in which a function is called with the step, as training reports it."""
+    logger = logging.getLogger("shortcutlab.progress")
+
+    @contextmanager
+    def calling(function):
+        handler = logging.Handler()
+        handler.emit = lambda record: record.unit == "step" and function(record.done)
+        logger.addHandler(handler)
+        logger.setLevel(logging.DEBUG)
+        try:
+            yield
+        finally:
+            logger.removeHandler(handler)
+            logger.setLevel(logging.NOTSET)
+
+    return calling
+
+
+@pytest.fixture
+def no_reports(monkeypatch):
+    """Drawing is slow, and has its own tests."""
+    for job in ("runs", "ordering"):
+        monkeypatch.setattr(f"shortcutlab.{job}.report.draw_report", lambda *_: None)
+
+
+@pytest.fixture
 def no_network(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: pytest.fail(f"Sought {host}"))
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A Dask scheduler and two workers on 127.0.0.1, which work in the folder ``far``."""
+    pytest.importorskip("distributed")
+    from tiny_sweeps import wait_until  # It loads NumPy, which must find the threads set.
+
+    far = tmp_path / "far"
+    far.mkdir()
+    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+
+    def start(program, *arguments):
+        command = [sys.executable, "-m", f"distributed.cli.{program}", *local, *arguments]
+        environment = {**os.environ, "TMPDIR": str(far)}
+        process = subprocess.Popen(
+            [*command, "--scheduler-file", "address.json"], cwd=far, env=environment
+        )
+        stack.enter_context(process)
+        stack.callback(process.kill)
+        return process
+
+    with ExitStack() as stack:
+        start("dask_scheduler", "--port", "0")
+        start_worker = partial(start, "dask_worker", "--no-nanny", "--nthreads", "1")
+        workers = {each.pid: each for each in (start_worker(), start_worker())}
+        file = far / "address.json"
+        wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        yield SimpleNamespace(address=address, workers=workers, start_worker=start_worker)
 
 
 @pytest.fixture(scope="session")

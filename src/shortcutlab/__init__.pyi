@@ -15,7 +15,7 @@ from .embedding.api import embed as embed
 from .findings.api import reproduce as reproduce
 from .findings.results import Finding as Finding
 from .findings.results import Findings as Findings
-from .findings.results import load_findings as load_findings
+from .findings.store import load_findings as load_findings
 from .formats import report as report
 from .ordering.api import orders as orders
 from .ordering.results import Orders as Orders

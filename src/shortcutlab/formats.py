@@ -5,15 +5,16 @@ from pathlib import Path
 
 from shortcutlab._core import plugins
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.folders import kinds_in
 
-# The file that marks a kind of folder, and the function that draws its report from the folder.
-_WRITERS = {
-    "run.json": "shortcutlab.runs.report:write_run_report",
-    "sweep.json": "shortcutlab.sweeps.report:write_sweep_report",
-    "orders.json": "shortcutlab.ordering.report:write_orders_report",
-    "findings.json": "shortcutlab.findings.report:write_findings_report",
-    "audit.json": "shortcutlab.auditing.audit_report:write_report",
-    "repair.json": "shortcutlab.auditing.repair_report:write_report",
+# For each kind of result, the module whose `write_report` draws its page from its folder.
+_REPORTS = {
+    "run": "runs.report",
+    "sweep": "sweeps.report",
+    "orders": "ordering.report",
+    "findings": "findings.report",
+    "audit": "auditing.audit_report",
+    "repair": "auditing.repair_report",
 }
 
 
@@ -22,12 +23,10 @@ def report(directory: str | os.PathLike[str]) -> Path:
     directory = Path(directory).expanduser()
     if not directory.is_dir():
         raise InputError(f"There is no folder {directory}.")
-    if markers := marked_by(directory):
-        path: Path = plugins.resolve(_WRITERS[markers[0]])(directory)
+    # A document that is too damaged to tell its kind is left to its reader to describe.
+    kinds = kinds_in(directory) or [path.stem for path in directory.glob("*.json")]
+    for kind in (kind for kind in _REPORTS if kind in kinds):
+        path: Path = plugins.resolve(f"shortcutlab.{_REPORTS[kind]}:write_report")(directory)
         return path
-    raise InputError(f"{directory} holds no results: it has no {' or '.join(_WRITERS)}.")
-
-
-def marked_by(directory: Path) -> list[str]:
-    """Return the files in a folder that mark it as holding results."""
-    return [marker for marker in _WRITERS if (directory / marker).is_file()]
+    documents = " or ".join(f"{kind}.json" for kind in _REPORTS)
+    raise InputError(f"{directory} holds no results: it has no {documents}.")

@@ -29,7 +29,7 @@ class Jittered(TensorDataset):
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    monkeypatch.setattr("shortcutlab.runs.report.write_run_report", lambda *_: None)
+    monkeypatch.setattr("shortcutlab.runs.report.draw_report", lambda *_: None)
 
 
 def new_model():

@@ -145,8 +145,8 @@ def test_a_stop_loses_no_run_and_the_study_is_an_ordinary_sweep(monkeypatch, cap
 @pytest.mark.parametrize(("failing", "verdict"), [({1}, "inconclusive"), ({0, 1, 2}, "not run")])
 def test_failed_runs_leave_a_claim_undecided(monkeypatch, failing, verdict):
     brief.shorten(monkeypatch, seeds=3)
-    run = work._run
-    monkeypatch.setattr(work, "_run", lambda t: 1 / 0 if t["seed"] in failing else run(t))
+    make = work._runner
+    monkeypatch.setattr(work, "_runner", lambda r: 1 / 0 if r.table["seed"] in failing else make(r))
     finding = reproduce("dynamics-staircase")["dynamics-staircase"]
     assert (finding.verdict, finding.measured) == (verdict, [])
     assert finding.reason.startswith(f"{len(failing)} of its 3 runs failed. ZeroDivisionError")
@@ -165,12 +165,11 @@ def test_a_folder_gathers_findings_and_keeps_the_fuller_result():
     ]
 
 
-def test_a_result_that_is_replaced_before_a_stop_gets_a_new_figure(monkeypatch):
+def test_a_result_that_is_replaced_gets_a_new_figure(monkeypatch):
     reproduce("perceptron", out="out")
     quick = Path("out/figures/perceptron.png").read_bytes()
     with monkeypatch.context() as patch:
         patch.setattr("shortcutlab.findings.studies.QUICK_SEEDS", 2)
-        patch.setattr("shortcutlab.findings.api.write_findings_report", lambda *_, **__: None)
         reproduce("perceptron", out="out")
     reproduce("pretraining-celeba", out="out")
     assert Path("out/figures/perceptron.png").read_bytes() != quick

@@ -7,9 +7,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shortcutlab as sl
+from shortcutlab._core.folders import ResultFolder
 from shortcutlab.methods.registry import METHODS
 from shortcutlab.runs.loading import read_config
 from shortcutlab.runs.runner import Runner
+from shortcutlab.runs.store import FORMAT
 from shortcutlab.tasks import BooleanTask, Examples
 
 STEPS = 1500
@@ -78,20 +80,20 @@ def test_its_last_row_is_of_the_network_that_it_returns(name):
     )
 
 
-def test_it_resumes_in_any_stage_bit_for_bit(name, tmp_path):
+def test_it_resumes_in_any_stage_bit_for_bit(name, tmp_path, at_steps):
     changes, stops = {"probes.count": 23, "probes.spacing": "even"}, [50, 200, 1000]
 
-    def interrupt(step, metrics):
+    def interrupt(step):
         if stops and step > stops[0]:
             stops.pop(0)
             signal.raise_signal(signal.SIGINT)
 
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     for _ in range(3):
-        with pytest.raises(KeyboardInterrupt):
-            runner(name, Scrambled(), **changes).in_folder(tmp_path, progress=interrupt)
+        with pytest.raises(KeyboardInterrupt), at_steps(interrupt):
+            runner(name, Scrambled(), **changes).in_folder(ResultFolder(tmp_path, FORMAT))
     signal.signal(signal.SIGINT, usual)
-    resumed = runner(name, Scrambled(), **changes).in_folder(tmp_path)
+    resumed = runner(name, Scrambled(), **changes).in_folder(ResultFolder(tmp_path, FORMAT))
     unbroken = runner(name, Scrambled()).in_memory()
     assert_same_weights(resumed, unbroken)
     assert resumed.method == unbroken.method

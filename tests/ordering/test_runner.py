@@ -1,16 +1,20 @@
+import itertools
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from tiny_sweeps import Here
 
 import shortcutlab as sl
-from shortcutlab._core.claims import held
+from shortcutlab._core.folders import ResultFolder
 from shortcutlab.ordering.api import plan
 from shortcutlab.ordering.datasets import CloneDatasets
 from shortcutlab.ordering.results import departure
+from shortcutlab.ordering.store import FORMAT
 from shortcutlab.ordering.summary import summarise
 
 BRIEF = {
@@ -27,6 +31,11 @@ BRIEF = {
 
 def brief(**orders):
     return plan("digits", BRIEF | {f"orders.{key}": value for key, value in orders.items()})
+
+
+def stored(out="out", overwrite=False, **orders):
+    settings = BRIEF | {f"orders.{key}": value for key, value in orders.items()}
+    return sl.orders("digits", settings=settings, out=out, overwrite=overwrite)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +74,7 @@ def test_a_parity_is_learned_from_just_the_clones_that_keep_its_order(degree, le
 
 
 def test_the_runs_of_a_seed_start_alike_and_the_real_one_is_an_ordinary_run():
-    result = brief(seeds=2).in_folder(Path("out"))
+    result = stored(None, seeds=2)
     assert_array_equal(result.curve("gaussian").loc[0], result.curve().loc[0])
     assert not result.curve()[0].equals(result.curve()[1])
     run = sl.run(result.specification)
@@ -78,63 +87,95 @@ def test_no_clone_sees_the_held_out_rows():
     made = []
     for shift in (0, 9):
         task = sl.tasks.ArrayTask((x, y), test=(x + shift, y))
-        datasets = CloneDatasets(task, settings, {}, seed=0, cache=Path(str(shift)), notify=print)
-        made.append([datasets.task("gaussian", 0, "").train.x, *(p.x for p in datasets.probes)])
+        datasets = CloneDatasets(task, settings, {}, seed=0)
+        made.append([datasets.task("gaussian", 0).train.x, *(p.x for p in datasets.probes)])
     for first, second in zip(*made, strict=True):
         assert_array_equal(first, second)
 
 
-def test_a_stopped_study_resumes_and_more_seeds_reuse_its_runs():
-    def stop(step, _):
-        if step > 15:
-            raise KeyboardInterrupt
+def after_steps(count, error):
+    """Return a function that raises once training has reported so many times."""
+    calls = itertools.count(1)
 
-    with pytest.raises(KeyboardInterrupt):
-        brief().in_folder(Path("out"), progress=stop)
+    def watch(_):
+        if next(calls) > count:
+            raise error
+
+    return watch
+
+
+def test_a_stopped_study_resumes_and_more_seeds_reuse_its_runs(at_steps):
+    with pytest.raises(KeyboardInterrupt), at_steps(after_steps(5, KeyboardInterrupt)):
+        stored()
     assert "unfinished, with results of 1 runs" in sl.report("out").read_text()
-    steps = []
-    resumed = brief(seeds=2).in_folder(Path("out"), progress=lambda step, _: steps.append(step))
-    assert min(steps) > 12
-    pd.testing.assert_frame_equal(resumed.curves, brief(seeds=2).in_folder(Path("whole")).curves)
+    (first,) = sl.load_orders("out").runs
+    resumed = stored(seeds=2)
+    assert resumed.runs[0] == first
+    pd.testing.assert_frame_equal(resumed.curves, stored(None, seeds=2).curves)
     pd.testing.assert_frame_equal(sl.load_orders("out").curves, resumed.curves)
     assert not Path("out/orders-cache").exists()
 
 
-def test_a_stop_under_overwrite_says_to_leave_it_out_and_keeps_no_old_report():
-    def stop(*_):
-        raise KeyboardInterrupt
+@pytest.mark.usefixtures("no_reports")
+def test_a_stop_under_overwrite_keeps_the_old_results_and_resumes(at_steps, caplog):
+    caplog.set_level("INFO")
+    first = stored()
+    with pytest.raises(KeyboardInterrupt), at_steps(after_steps(5, KeyboardInterrupt)):
+        stored(overwrite=True, train_on=["isotropic"])
+    assert "Without --overwrite, the same command resumes from out." in caplog.text
+    pd.testing.assert_frame_equal(sl.load_orders("out").curves, first.curves)
+    assert sl.load_run("out/orders-runs/gaussian.0").status == "done"
+    stored(train_on=["isotropic"])
+    assert list(sl.load_orders("out").departures) == ["isotropic"]
+    assert sl.load_run("out/orders-runs/isotropic.0").status == "done"
 
-    Path("out").mkdir()
-    Path("out/report.html").write_text("of earlier results")
-    said = []
-    with pytest.raises(KeyboardInterrupt):
-        brief().in_folder(Path("out"), overwrite=True, progress=stop, notify=said.append)
-    assert "Without --overwrite, the same command resumes" in said[-1]
-    assert not Path("out/report.html").exists()
 
-
-def test_a_failure_frees_the_folder_unless_a_run_is_worth_keeping():
-    def failing_after(last):
-        def progress(step, _):
-            if step > last:
-                raise RuntimeError("broken")
-
-        return progress
-
-    with pytest.raises(RuntimeError, match="broken"):
-        brief(train_on=["isotropic"]).in_folder(Path("out"), progress=failing_after(-1))
-    with pytest.raises(RuntimeError, match="broken"):
-        brief().in_folder(Path("out"), progress=failing_after(15))
+def test_a_failure_frees_the_folder_unless_a_run_is_worth_keeping(at_steps):
+    with pytest.raises(RuntimeError), at_steps(after_steps(0, RuntimeError)):
+        stored(train_on=["isotropic"])
+    with pytest.raises(RuntimeError), at_steps(after_steps(5, RuntimeError)):
+        stored()
     assert [run["trained_on"] for run in sl.load_orders("out").runs] == ["real"]
+
     shutil.rmtree("out/orders-runs")  # As someone short of disk might.
-    with pytest.raises(RuntimeError, match="broken"):
-        brief().in_folder(Path("out"), progress=failing_after(-1))
+    with pytest.raises(RuntimeError), at_steps(after_steps(0, RuntimeError)):
+        stored()
     assert len(sl.load_orders("out").curves)
 
 
 def test_a_folder_has_one_writer():
-    with held(Path("out")), pytest.raises(sl.InputError, match="Another process"):
-        brief().in_folder(Path("out"))
+    with ResultFolder("out", FORMAT).locked(), ThreadPoolExecutor(1) as other:
+        assert "Another process" in str(other.submit(stored).exception())
+
+
+@pytest.mark.usefixtures("no_reports")
+def test_runs_without_their_settings_are_not_taken_for_ours():
+    stored()
+    Path("out/orders.json").unlink()
+    with pytest.raises(sl.InputError, match="already holds orders-runs"):
+        sl.orders("digits", settings=BRIEF | {"model.width": 3}, out="out")
+
+
+@pytest.mark.usefixtures("no_reports")
+@pytest.mark.parametrize("workers", [{"jobs": 2}, {"executor": Here()}], ids=["jobs", "executor"])
+def test_workers_give_the_curves_of_this_process(workers):
+    settings = BRIEF | {"orders.seeds": 2, "orders.train_on": ["gaussian", "wgan"]}
+    settings |= {"orders.wgan_steps": 2, "task.size": 16}
+    here = sl.orders("digits", settings=settings)
+    there = sl.orders("digits", settings=settings, out="out", **workers)
+    pd.testing.assert_frame_equal(there.curves, here.curves)
+    assert sl.load_run("out/orders-runs/wgan.1").weights
+
+
+@pytest.mark.usefixtures("no_reports")
+def test_a_task_and_a_model_of_the_caller_reach_local_processes():
+    from torch import nn
+
+    task = sl.tasks.ArrayTask(sl.tasks.ImageSource("digits", [3, 8]))
+    objects = {"task": task, "model": nn.Sequential(nn.Flatten(), nn.Linear(64, 2))}
+    settings = {key: BRIEF[key] for key in BRIEF if key != "task.classes"}
+    there, here = (sl.orders(settings=settings, **objects, jobs=jobs) for jobs in (1, None))
+    pd.testing.assert_frame_equal(there.curves, here.curves)
 
 
 def test_more_test_rows_than_can_be_drawn_are_refused_at_once():
@@ -151,11 +192,11 @@ def test_a_curve_that_was_not_measured_is_named():
 
 
 def test_nothing_is_replaced_unasked():
-    brief().in_folder(Path("out"))
+    stored()
     Path("out/notes.txt").write_text("mine")
     with pytest.raises(sl.InputError, match="other settings"):
-        brief(train_on=["isotropic"]).in_folder(Path("out"))
-    brief(train_on=["isotropic"]).in_folder(Path("out"), overwrite=True)
+        stored(train_on=["isotropic"])
+    stored(train_on=["isotropic"], overwrite=True)
     assert sorted(path.name for path in Path("out/orders-runs").iterdir()) == [
         "isotropic.0",
         "real.0",
@@ -164,14 +205,11 @@ def test_nothing_is_replaced_unasked():
     Path("theirs").mkdir()
     Path("theirs/curves.csv").write_text("mine")
     with pytest.raises(sl.InputError, match=r"already holds curves\.csv"):
-        brief().in_folder(Path("theirs"))
+        stored("theirs")
 
 
 def test_clipping_is_reported_in_the_match():
-    plain, clipped = (
-        brief(train_on=["isotropic"], clip=clip).in_folder(Path(str(clip)))
-        for clip in (False, True)
-    )
+    plain, clipped = (stored(None, train_on=["isotropic"], clip=clip) for clip in (False, True))
     assert (
         plain.samples["training/isotropic"].min() < clipped.samples["training/isotropic"].min() == 0
     )
@@ -186,7 +224,7 @@ def test_a_wgan_and_the_users_own_parts_serve_as_clones():
     images = {"swapped": ["part0.npz", "part1.npz"]}
     names = ["wgan", "swapped"]
     study = brief(images=images, train_on=names, test_on=names, wgan_steps=3)
-    result = study.in_folder(Path("out"))
+    result = study.in_memory(None)
     assert result.departures["swapped"]["final"] < 0.2 < 0.8 < result.departures["wgan"]["final"]
     assert result.peaks["swapped"]["final"] < 0.2 < 0.8 < result.peaks["wgan"]["final"]
 

@@ -41,6 +41,7 @@ RUNS = {
         method="eiil",
         **options,
     ),
+    "own-method": lambda **options: sl.run("parity", settings=SMALL, method=OWN, **options),
     "objects": with_objects,
 }
 SWEEPS = {

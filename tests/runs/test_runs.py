@@ -4,8 +4,8 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,6 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import shortcutlab as sl
-from shortcutlab.runs import store
 from shortcutlab.runs.loading import read_config
 from shortcutlab.runs.runner import Runner
 
@@ -85,36 +84,45 @@ def test_a_threshold_that_is_never_reached_is_censored():
 def test_divergence_is_reported(backend, tmp_path):
     if backend == "torch":
         pytest.importorskip("torch")
-    wild = runner(**{"training.learning_rate": 100, "training.backend": backend})
-    run = wild.in_folder(tmp_path / "run")
+    run = stored(**{"training.learning_rate": 100, "training.backend": backend})
     assert (run.status, sl.load_run("run").status) == ("diverged", "diverged")
     assert 0 < run.steps < 600
     assert np.isfinite(run.history.to_numpy()).all()
 
 
-def test_a_stored_run_loads_whole_and_is_not_repeated(tmp_path):
-    run = runner().in_folder(tmp_path / "run")
+def stored(out="run", overwrite=False, **changes):
+    return sl.run("parity", settings=SMALL | changes, out=out, overwrite=overwrite)
+
+
+def stop(_):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.usefixtures("no_reports")
+def test_a_stored_run_loads_whole_and_is_not_repeated(at_steps, caplog):
+    run = stored()
     assert_same(sl.load_run("run"), run)
     assert_same(sl.run(run.specification), run)
-    assert_same(runner().in_folder(tmp_path / "run", progress=pytest.fail), run)
+    with at_steps(pytest.fail):
+        assert_same(stored(), run)
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
 @pytest.mark.parametrize("changes", [{}, {"task.samples": 999}, {"training.backend": "torch"}])
-def test_ctrl_c_then_the_same_call_ends_as_an_unbroken_run(changes, tmp_path):
+@pytest.mark.usefixtures("no_reports")
+def test_ctrl_c_then_the_same_call_ends_as_an_unbroken_run(changes, tmp_path, at_steps):
     if "training.backend" in changes:
         pytest.importorskip("torch")
 
-    def interrupt(step, metrics):
-        if step > 5:
-            signal.raise_signal(signal.SIGINT)
-
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        runner(**changes).in_folder(tmp_path / "run", progress=interrupt)
+    interrupting = at_steps(lambda step: step > 5 and signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt), interrupting:
+        stored(**changes)
     signal.signal(signal.SIGINT, usual)
     stopped, seen = sl.load_run("run"), []
     assert stopped.status == "interrupted"
-    run = runner(**changes).in_folder(tmp_path / "run", progress=lambda step, _: seen.append(step))
+    with at_steps(seen.append):
+        run = stored(**changes)
     assert min(seen) > stopped.steps > 5
     assert_same(run, runner(**changes).in_memory())
     assert not (tmp_path / "run/checkpoint.npz").exists()
@@ -133,58 +141,67 @@ def test_a_kill_then_the_same_command_ends_bit_for_bit(cli, tmp_path):
     assert_same(resumed, sl.run(resumed.specification))
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_nothing_is_overwritten_unasked(tmp_path):
-    first = runner().in_folder(tmp_path / "run")
+    first = stored()
     (tmp_path / "run/notes.txt").write_text("mine")
     with pytest.raises(sl.InputError, match="other settings"):
-        runner(seed=1).in_folder(tmp_path / "run")
+        stored(seed=1)
     assert_same(sl.load_run("run"), first)
-    runner(seed=1).in_folder(tmp_path / "run", overwrite=True)
+    stored(seed=1, overwrite=True)
     assert sl.load_run("run").specification["seed"] == 1
     assert (tmp_path / "run/notes.txt").read_text() == "mine"
 
     (tmp_path / "history.csv").write_text("mine")
     with pytest.raises(sl.InputError, match=r"already holds history\.csv"):
-        runner().in_folder(tmp_path)
+        stored(tmp_path)
 
 
 def fail(*_):
     raise RuntimeError("mine")
 
 
-def test_a_failure_leaves_the_folder_to_the_mended_command(tmp_path, monkeypatch):
+@pytest.mark.usefixtures("no_reports")
+def test_a_failure_leaves_the_folder_to_the_mended_command(monkeypatch, at_steps):
     monkeypatch.setattr("shortcutlab.methods.loop._SECONDS_BETWEEN_CHECKPOINTS", 1000)
-    with pytest.raises(RuntimeError, match="mine"):
-        runner().in_folder(tmp_path / "run", progress=fail)
-    assert runner(seed=1).in_folder(tmp_path / "run").status == "done"
+    with pytest.raises(RuntimeError, match="mine"), at_steps(fail):
+        stored()
+    assert stored(seed=1).status == "done"
 
 
-def test_a_failure_keeps_a_checkpoint(tmp_path, monkeypatch):
+@pytest.mark.usefixtures("no_reports")
+def test_a_failure_keeps_a_checkpoint(monkeypatch, at_steps):
     monkeypatch.setattr("shortcutlab.methods.loop._SECONDS_BETWEEN_CHECKPOINTS", 0)
-    with pytest.raises(RuntimeError, match="mine"):
-        runner().in_folder(tmp_path / "run", progress=lambda step, _: step > 5 and fail())
+    with pytest.raises(RuntimeError, match="mine"), at_steps(lambda step: step > 5 and fail()):
+        stored()
     assert sl.load_run("run").status == "interrupted"
-    assert_same(runner().in_folder(tmp_path / "run"), runner().in_memory())
+    assert_same(stored(), runner().in_memory())
 
 
-def test_a_stopped_overwrite_leaves_no_old_report_and_says_how_to_resume(tmp_path):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+@pytest.mark.usefixtures("no_reports")
+def test_a_stopped_overwrite_keeps_the_old_run_and_resumes(monkeypatch, at_steps, caplog):
+    monkeypatch.setattr("shortcutlab.methods.loop._SECONDS_BETWEEN_CHECKPOINTS", 0)
+    caplog.set_level("INFO")
+    first, seen = stored(), []
+    with pytest.raises(KeyboardInterrupt), at_steps(lambda step: step > 5 and stop(step)):
+        stored(seed=1, overwrite=True)
+    assert "Without --overwrite, the same command resumes from run." in caplog.text
+    assert_same(sl.load_run("run"), first)
+    assert_same(stored(), first)
+    with at_steps(seen.append):
+        stored(seed=1)
+    assert min(seen) > 5
+    assert_same(sl.load_run("run"), runner(seed=1).in_memory())
 
-    folder, said = shutil.copytree(SAMPLE / "done", tmp_path / "run"), []
-    (folder / "report.html").write_text("Of the run before.")
-    with pytest.raises(KeyboardInterrupt):
-        runner().in_folder(folder, overwrite=True, progress=interrupt, notify=said.append)
-    assert "Without --overwrite" in said[-1]
-    assert not (folder / "report.html").exists()
 
-
-def test_two_processes_cannot_share_a_folder(tmp_path):
-    with (
-        store.claim(tmp_path / "run", "another", overwrite=False),
-        pytest.raises(sl.InputError, match="Another process"),
-    ):
-        runner().in_folder(tmp_path / "run")
+def test_a_run_under_way_refuses_a_second_writer_but_not_a_report(at_steps):
+    with ThreadPoolExecutor(1) as other:
+        tries = []
+        with at_steps(lambda _: tries.append(other.submit(stored).exception())):
+            stored()
+        assert "Another process" in str(tries[0])
+        with at_steps(lambda step: step == 600 and other.submit(sl.report, "b").result()):
+            stored("b")
 
 
 def test_a_run_of_format_version_1_opens_and_reports(tmp_path):
@@ -197,11 +214,12 @@ def test_a_run_of_format_version_1_opens_and_reports(tmp_path):
     assert "parity:3" in sl.report("run").read_text(encoding="utf-8")
 
 
-def test_a_checkpoint_of_format_version_1_resumes(tmp_path):
+@pytest.mark.usefixtures("no_reports")
+def test_a_checkpoint_of_format_version_1_resumes(at_steps):
     shutil.copytree(SAMPLE / "interrupted", "run")
     seen = []
-    again = Runner(read_config(sl.load_run("run").specification).check())
-    run = again.in_folder(tmp_path / "run", progress=lambda step, _: seen.append(step))
+    with at_steps(seen.append):
+        run = sl.run(sl.load_run("run").specification, out="run")
     assert seen == [69, 600]
     expected = sl.load_run(SAMPLE / "done").weights["head.weight"]
     np.testing.assert_allclose(run.weights["head.weight"], expected, atol=1e-3)
@@ -244,39 +262,6 @@ def test_the_last_step_is_probed_again_only_if_the_method_then_changes_the_netwo
     run = sl.run("parity", settings=SMALL, method=Plain(flip=flip), probes=[corner])
     assert len(seen) == len(run.history) + flip
     assert run.final["corner"] == run.weights["head.weight"][0, 0]
-
-
-def fingerprint(probe):
-    return Runner(runner().experiment, probes=[probe]).fingerprint
-
-
-def scaled(network, by):
-    return {"scaled": np.sum(by * network.head().bias)}
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda by: lambda network: scaled(network, by),
-        lambda by: lambda network, by=by: scaled(network, by),
-        lambda by: partial(scaled, by=np.full(2, by)),
-    ],
-)
-def test_probes_that_hold_other_values_make_another_run(make):
-    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
-
-
-def test_what_a_probe_collects_does_not_make_another_run():
-    seen, calls = [], 0
-
-    def collect(network):
-        nonlocal calls
-        calls += 1
-        seen.append(network)
-
-    before = fingerprint(collect)
-    collect(None)
-    assert fingerprint(collect) == before
 
 
 def test_an_mlp_too_wide_to_probe_in_memory_is_refused_before_training(monkeypatch):

@@ -1,54 +1,24 @@
 """A real Dask scheduler and worker processes, all on 127.0.0.1."""
 
-import json
-import os
 import socket
-import subprocess
-import sys
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from tiny_sweeps import TINY, Here, Watched, sweep, wait_until
+from tiny_sweeps import TINY, Here, Watched, domino, save_images, sweep, wait_until
 
 import shortcutlab as sl
+from shortcutlab.runs.inputs import FileHashes
+from shortcutlab.runs.key import RunKey
 from shortcutlab.sweeps import workers
 from shortcutlab.sweeps.dispatch import Dispatcher, Job
-from shortcutlab.sweeps.files import FileHashes
 
 pytest.importorskip("distributed")
 
-LOCAL = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    """Yield the address, and the workers by process id. They work in a folder of their own."""
-    far = tmp_path / "far"
-    far.mkdir()
-
-    def start(program, *arguments):
-        command = [sys.executable, "-m", f"distributed.cli.{program}", *LOCAL, *arguments]
-        environment = {**os.environ, "TMPDIR": str(far)}
-        process = subprocess.Popen(
-            [*command, "--scheduler-file", "address.json"], cwd=far, env=environment
-        )
-        stack.enter_context(process)
-        stack.callback(process.kill)
-        return process
-
-    with ExitStack() as stack:
-        start("dask_scheduler", "--port", "0")
-        started = [start("dask_worker", "--no-nanny", "--nthreads", "1") for _ in range(2)]
-        file = far / "address.json"
-        wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
-        yield json.loads(file.read_text())["address"], {each.pid: each for each in started}
-
 
 def test_a_worker_killed_in_mid_sweep_changes_nothing(cluster):
-    address, processes = cluster
+    address, processes = cluster.address, cluster.workers
     watched = Watched(let_through=3)
     options = {"over": {"task.noise": [1, 2]}, "seeds": 5, "settings": {"task.core": watched.core}}
     with ThreadPoolExecutor(1) as background:
@@ -69,6 +39,31 @@ def test_a_worker_killed_in_mid_sweep_changes_nothing(cluster):
     pd.testing.assert_frame_equal(pd.read_parquet("out/table.parquet"), local, check_exact=True)
 
 
+def test_a_sweep_that_loses_every_worker_says_so_and_goes_on_with_new_ones(cluster, caplog):
+    address, processes = cluster.address, cluster.workers
+    watched = Watched(let_through=1)
+    options = {"seeds": 3, "settings": {"task.core": watched.core}, "scheduler": address}
+    with ThreadPoolExecutor(1) as background:
+        under_way = background.submit(sl.sweep, TINY, **options)
+        try:
+            wait_until(lambda: {pid for pid, _ in watched.starts[1:]} == set(processes))
+            for process in processes.values():
+                process.kill()
+            wait_until(lambda: "Every worker has left" in caplog.text, seconds=60)
+        finally:
+            watched.gate.unlink()
+            cluster.start_worker()
+        assert under_way.result(timeout=120).counts == {"done": 3}
+
+
+def test_orders_runs_on_workers_that_lack_its_files(cluster):
+    pytest.importorskip("torch")
+    save_images("images.npz")
+    experiment = {**domino("images.npz"), "orders": {"seeds": 1, "rows": 8, "profile": False}}
+    there = sl.orders(experiment, scheduler=cluster.address)
+    pd.testing.assert_frame_equal(there.curves, sl.orders(experiment).curves)
+
+
 def test_a_run_blamed_for_anothers_crash_is_tried_alone():
     class Blamed(Here):
         def submit(self, function, /, *arguments):
@@ -80,8 +75,8 @@ def test_a_run_blamed_for_anothers_crash_is_tried_alone():
 
     dispatcher = Dispatcher(workers.Workers(Blamed().submit, shared=(LookupError,)), FileHashes())
     table = {**TINY, "method": {"name": "erm"}}
-    results = list(dispatcher.results([Job("a", table), Job("b", table)], lambda _: True))
-    assert [(job.key, run.status) for job, run in results] == [("b", "done"), ("a", "done")]
+    results = list(dispatcher.results([Job(table, RunKey(), name) for name in "ab"]))
+    assert [(job.fingerprint, run.status) for job, run in results] == [("b", "done"), ("a", "done")]
 
 
 def test_losing_the_scheduler_ends_the_sweep_and_blames_no_run():

@@ -115,7 +115,7 @@ def test_a_run_whose_file_changed_under_it_is_not_kept():
     )
     with ThreadPoolExecutor(1) as pool:
         result = sweep(seeds=1, settings={"task.core": "f:rule:2"}, executor=pool, out="out")
-    assert "changed during the sweep" in result.table["error"][0]
+    assert "changed while runs were using it" in result.table["error"][0]
 
 
 def test_data_and_code_reach_a_worker_without_the_disk():
@@ -183,8 +183,9 @@ def test_threads_of_one_process_change_no_result():
     assert torch.get_num_threads() == threads
 
 
-def test_a_worker_of_another_release_is_refused():
-    assert "Install the same" in work.carry_out(TINY, "0.0.0")
+def test_a_worker_of_another_release_is_refused(monkeypatch):
+    monkeypatch.setattr(work, "own_digest", lambda: "other")
+    assert "Install the same" in sweep(seeds=1).table["error"][0]
 
 
 @pytest.mark.parametrize(

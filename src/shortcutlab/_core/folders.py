@@ -58,6 +58,13 @@ class Format:
         return storage.read_document(path, kind=self.kind, version=self.version, fields=fields)
 
 
+class DefaultFolder(os.PathLike[str]):
+    """As ``out``, lets a job name a folder in ``runs/`` that the same call will find again."""
+
+    def __fspath__(self) -> str:
+        return "runs"
+
+
 def page_files(*figures: str) -> tuple[str, ...]:
     """Return the files of a report with these figures."""
     return REPORT, *(f"{FIGURES}/{name}.{suffix}" for name in figures for suffix in ("png", "pdf"))
@@ -76,6 +83,7 @@ class ResultFolder:
         overwrite: Whether files of another kind of result, such as its report, may be replaced.
         inputs: Files that the result was made from. They stay even if shortcutlab wrote them.
         wait: Wait for another writer, where the default is to refuse.
+        dedicated: We named the folder, so the format's files are ours even without a document.
     """
 
     def __init__(
@@ -86,9 +94,12 @@ class ResultFolder:
         overwrite: bool = False,
         inputs: Iterable[Path] = (),
         wait: bool = False,
+        dedicated: bool = False,
     ) -> None:
         self.path, self.format = Path(path).expanduser(), format
         self._overwrite, self._inputs, self._wait = overwrite, set(inputs), wait
+        self._dedicated = dedicated
+        self.home = self.path  # The folder as the user knows it.
 
     def exists(self) -> bool:
         """Tell whether the folder holds a result of this format, perhaps a damaged one."""
@@ -126,7 +137,7 @@ class ResultFolder:
         if not os.access(nearest, os.W_OK):
             raise InputError(f"Cannot write to {self.path}: no permission for {nearest}.")
         if self.exists() and not (resume or self._overwrite):
-            raise self._taken(self.format.document, is_ours=True)
+            raise self.taken(self.format.document, is_ours=True)
         self._check_free(self._matching(), self._ours())
 
     @contextmanager
@@ -154,17 +165,21 @@ class ResultFolder:
     @contextmanager
     def updating(self, *, remove: Iterable[str] = ()) -> Iterator[Path]:
         """Yield an empty folder whose files then join the result's, as those to ``remove`` go."""
-        stage = self.path / _STAGE
-        with self.locked():
-            shutil.rmtree(stage, ignore_errors=True)  # A kill may have left it.
-            try:
-                with storage.writing(self.path, staged_in=stage):
-                    stage.mkdir(parents=True)
-                    yield stage
-                    self._commit(stage, remove, {})
-            finally:
-                if not swaps.recover(self.path):
-                    shutil.rmtree(stage, ignore_errors=True)
+        with self.locked(), self._staging(remove) as stage:
+            yield stage
+
+    def redraw(self, load: Callable[[Path], _T], draw: Callable[[_T, Path], object]) -> Path:
+        """Replace the report with what ``draw`` makes of the result, and return its path.
+
+        This needs no turn as the folder's writer, so it also serves for work that is under way.
+        """
+        with swaps.locked(self.path):
+            result = self.read(load)
+            figures = [name for name in self.files() if name.startswith(f"{FIGURES}/")]
+            # Two kinds of result in one folder have one page between them.
+            with ResultFolder(self.path, self.format, overwrite=True)._staging(figures) as stage:
+                draw(result, stage)
+        return self.path / REPORT
 
     def clear(self) -> None:
         """Delete the result, and any replacement that was begun."""
@@ -174,14 +189,16 @@ class ResultFolder:
     @property
     def next(self) -> "ResultFolder":
         """A hidden folder in which a slow replacement is made, while the result stays whole."""
-        return ResultFolder(self.path / _NEXT, self.format)
+        hidden = ResultFolder(self.path / _NEXT, self.format)
+        hidden.home = self.home
+        return hidden
 
     def discard_next(self) -> None:
         shutil.rmtree(self.next.path, ignore_errors=True)
 
     def promote_next(self, *, nested: Iterable["ResultFolder"] = ()) -> None:
         """Replace the result, and those ``nested`` in its folder, with what `next` holds."""
-        with self.locked(), storage.writing(self.path):
+        with self.locked(), storage.writing(self.path), swaps.locked(self.path):
             inner = {
                 (folder.path / name).relative_to(self.path).as_posix(): entry
                 for folder in nested
@@ -211,6 +228,19 @@ class ResultFolder:
     def how_to_resume(self) -> str:
         command = "Without --overwrite, the same" if self._overwrite else "The same"
         return f"{command} command resumes from {self.path}."
+
+    @contextmanager
+    def _staging(self, remove: Iterable[str]) -> Iterator[Path]:
+        stage = self.path / _STAGE
+        with storage.writing(self.path, staged_in=stage), swaps.locked(self.path):
+            shutil.rmtree(stage, ignore_errors=True)  # A kill may have left it.
+            try:
+                stage.mkdir()
+                yield stage
+                self._commit(stage, remove, {})
+            finally:
+                swaps.recover(self.path)
+                shutil.rmtree(stage, ignore_errors=True)
 
     def _commit(self, source: Path, remove: Iterable[str], inner: _Manifest) -> None:
         ours, document = self._ours(), self.format.document
@@ -244,11 +274,11 @@ class ResultFolder:
                 raise InputError(f"{path} is an input, and would be lost. Choose another folder.")
             if name in ours:
                 if ours[name]["kind"] != self.format.kind and not self._overwrite:
-                    raise self._taken(name, is_ours=True)
+                    raise self.taken(name, is_ours=True)
             elif os.path.lexists(path):
-                raise self._taken(name, is_ours=False)
+                raise self.taken(name, is_ours=False)
 
-    def _taken(self, name: str, *, is_ours: bool) -> InputError:
+    def taken(self, name: str, *, is_ours: bool) -> InputError:
         if is_ours:
             advice = f". Choose another folder, or replace it with {_OVERWRITE}"
         else:
@@ -278,6 +308,8 @@ class ResultFolder:
             if kind != self.format.kind and _is_page(self.path / REPORT):
                 names.append(REPORT)
             ours = {name: {"kind": kind} for name in names} | ours
+        if self._dedicated and self.format.document not in known:
+            ours = {name: {"kind": self.format.kind} for name in self._matching()} | ours
         return ours
 
     def _listed(self) -> _Manifest:

@@ -1,23 +1,35 @@
-"""Find a user's own code by ``module:name``."""
+"""Find a user's own code by ``module:name``, as its files are now."""
 
-import dis
-import hashlib
 import importlib
 import importlib.util
-import inspect
+import re
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import partial
-from pathlib import Path, PurePath
-from types import FunctionType, ModuleType, NoneType
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-import numpy as np
-
 from shortcutlab._core.errors import InputError, suggest
+from shortcutlab._core.hashing import digest_of, stamp_of
+from shortcutlab._core.sources import Sources, is_installed, is_newer_than_process, sources_of
 
-_PLAIN = int, float, str, bytes, range, PurePath, NoneType, np.generic, np.ndarray
+USERS_PREFIX = "_shortcutlab_user_"  # Starts the name of a module that was given as a file.
+_REFERENCE = re.compile(r"(.+\.py|[\w.]+)(:[A-Za-z_][\w.]*(?::\d+)?)")
+
+_LOCK = threading.RLock()
+_FROZEN = ContextVar("frozen", default=False)
+_Stamps = dict[Path, tuple[int, int]]
+_imported_at: _Stamps = {}  # Each file as it was when we had it imported.
+_loaded: dict[str, tuple[_Stamps, ModuleType]] = {}
+
+
+def split(text: str) -> tuple[str, str] | None:
+    """Split a text of the form ``module:name`` at the end of the module."""
+    match = _REFERENCE.fullmatch(text)
+    return (match[1], match[2]) if match else None
 
 
 def anchor(reference: str, folder: Path) -> str:
@@ -34,12 +46,7 @@ def resolve(reference: str) -> Any:
     module_name, _, name = anchor(reference, Path()).rpartition(":")
     if not module_name or not name:
         raise InputError(f"{reference!r} should have the form module:name, as in nets:make_model.")
-    try:
-        found: Any = _import(module_name)
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"Cannot import {module_name}: {type(error).__name__}: {error}") from error
+    found: Any = load(module_name)
     for part in name.split("."):
         if not hasattr(found, part):
             public = [known for known in dir(found) if not known.startswith("_")]
@@ -48,83 +55,110 @@ def resolve(reference: str) -> Any:
     return found
 
 
-def source_digest(thing: object) -> str:
-    """Return a digest of the file that defines ``thing``, so that an edit makes a new run.
-
-    Our own files do not count, or a stopped run could not resume after an upgrade.
-    """
-    if str(getattr(thing, "__module__", "")).startswith("shortcutlab."):
-        return ""
+def load(name: str) -> ModuleType:
+    """Import a module or a file. If any of its code was edited since, import all of it again."""
+    if name.endswith(".py") and not Path(name).is_file():
+        raise InputError(f"There is no file {name}.")
     try:
-        path = inspect.getsourcefile(thing if inspect.isroutine(thing) else _class_of(thing))
-        return hashlib.sha256(Path(path or "").read_bytes()).hexdigest()
-    except (TypeError, OSError):
-        return ""
+        if name.partition(".")[0] in ("shortcutlab", "__main__"):
+            return importlib.import_module(name)
+        with _LOCK:
+            return _loaded[name][1] if _FROZEN.get() and name in _loaded else _load_current(name)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"Cannot import {name}: {type(error).__name__}: {error}") from error
 
 
-def bound_values(function: object) -> list[object]:
-    """Return the fixed values in a closure or a partial, which its source file does not tell.
-
-    Lists, dicts and other objects are left out: a probe may collect in them as it runs, and the
-    same call would then no longer recognise its own run.
-    """
-    seen: set[int] = set()
-
-    def within(thing: object) -> Iterator[object]:
-        if isinstance(thing, partial):
-            yield from fixed((thing.func, thing.args, *sorted(thing.keywords.items())))
-        elif inspect.isfunction(thing) and id(thing) not in seen:
-            seen.add(id(thing))
-            for value in _captured(thing):
-                yield from fixed(value)
-
-    def fixed(value: object) -> Iterator[object]:
-        if isinstance(value, tuple):
-            for item in value:
-                yield from fixed(item)
-        elif isinstance(value, partial) or inspect.isfunction(value):
-            yield from (getattr(value, "__qualname__", ""), source_digest(value), *within(value))
-        elif isinstance(value, _PLAIN) and str(getattr(value, "dtype", "")) != "object":
-            yield value
-
-    return list(within(function))
+@contextmanager
+def frozen() -> Iterator[None]:
+    """Keep to the code that is loaded, so that an edit cannot change a run halfway."""
+    token = _FROZEN.set(True)
+    try:
+        yield
+    finally:
+        _FROZEN.reset(token)
 
 
-def _captured(function: FunctionType) -> Iterator[object]:
-    """Yield what a function keeps of the call that made it, but for variables that it assigns."""
-    if "<" in function.__qualname__:  # A lambda or an inner function, made anew by each call.
-        yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-    assigned = {op.argval for op in dis.get_instructions(function) if op.opname == "STORE_DEREF"}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        if name not in assigned:
-            with suppress(ValueError):  # A variable that has no value yet.
-                yield cell.cell_contents
+def forget(folder: Path) -> None:
+    """Drop the modules of a folder that is about to be deleted."""
+    with _LOCK:
+        inside = {name: file for name, file in _modules().items() if file.is_relative_to(folder)}
+        _drop_packages(inside)
+        for file in inside.values():
+            _loaded.pop(str(file), None)
+            _imported_at.pop(file, None)
 
 
-def _class_of(thing: object) -> type:
-    return thing if isinstance(thing, type) else type(thing)
+def _load_current(name: str) -> ModuleType:
+    sources = sources_of(name)
+    stamps = {file: stamp_of(file) for file in sources.files}
+    known, module = _loaded.get(name, ({}, None))
+    if module is None or known != stamps or sys.modules.get(module.__name__) is not module:
+        _drop_outdated(name, sources, stamps)
+        importlib.invalidate_caches()
+        module = _run_file(Path(name)) if name.endswith(".py") else importlib.import_module(name)
+        # The import may have extended the search path, and so brought more files to light.
+        stamps = {file: stamp_of(file) for file in sources_of(name).files} | stamps
+        _imported_at.update(stamps)
+        _loaded[name] = stamps, module
+    return module
 
 
-def _import(name: str) -> ModuleType:
-    if not name.endswith(".py"):
-        return importlib.import_module(name)
-    path = Path(name)
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    # The name holds the content, so two files called nets.py, or an edited one, never clash.
-    digest = hashlib.sha256(name.encode() + path.read_bytes()).hexdigest()[:12]
-    unique = f"_shortcutlab_user_{path.stem}_{digest}"
-    if unique not in sys.modules:
-        spec = importlib.util.spec_from_file_location(unique, path)
-        assert spec is not None
-        module = importlib.util.module_from_spec(spec)
-        sys.modules[unique] = module
-        sys.path.insert(0, str(path.parent))  # The file may import its neighbours.
-        try:
-            exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-        except BaseException:
-            del sys.modules[unique]
-            raise
-        finally:
-            sys.path.remove(str(path.parent))
-    return sys.modules[unique]
+def _drop_outdated(name: str, sources: Sources, stamps: _Stamps) -> None:
+    """Make Python forget the code that it holds in place of these files."""
+    modules = _modules()
+    loaded = {module: file for module, file in modules.items() if file in stamps}
+    edited = [file for file in loaded.values() if _may_have_changed(file, stamps[file])]
+    if fixed := [file for file in edited if is_installed(file) or file.suffix != ".py"]:
+        raise InputError(f"{fixed[0]} changed after it was imported. Restart Python.")
+    # Another experiment's folder may have had modules of the same names.
+    near = {file.relative_to(Path(name).parent).parts[0] for file in sources.neighbours[1:]}
+    near = {part.removesuffix(".py") for part in near}
+    namesakes = [
+        module
+        for module, file in modules.items()
+        if module.partition(".")[0] in near and file not in stamps and not is_installed(file)
+    ]
+    if edited or namesakes:
+        _drop_packages([*loaded, *namesakes])  # All, since each may hold parts of another.
+    for file in (file for file in stamps if not is_installed(file)):
+        # Python takes its compiled copy for current if an edit keeps the size and the second.
+        with suppress(OSError):
+            compiled = Path(importlib.util.cache_from_source(str(file)))
+            if compiled.stat().st_mtime_ns <= stamps[file][1]:
+                compiled.unlink()
+
+
+def _drop_packages(modules: Iterable[str]) -> None:
+    packages = {module.partition(".")[0] for module in modules} - {"__main__"}
+    for module in [each for each in sys.modules if each.partition(".")[0] in packages]:
+        del sys.modules[module]
+
+
+def _may_have_changed(file: Path, stamp: tuple[int, int]) -> bool:
+    if file in _imported_at:
+        return _imported_at[file] != stamp
+    return not is_installed(file) and file.suffix == ".py" and is_newer_than_process(file)
+
+
+def _modules() -> dict[str, Path]:
+    """Return the file of each imported module, without waking those that load lazily."""
+    files = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in [*sys.modules.items()]}
+    return {name: Path(file) for name, file in files.items() if isinstance(file, str)}
+
+
+def _run_file(path: Path) -> ModuleType:
+    name = f"{USERS_PREFIX}{path.stem}_{digest_of(str(path))[:12]}"  # Two nets.py must not clash.
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.parent))  # The file may import its neighbours.
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    finally:
+        sys.path.remove(str(path.parent))
+    return module

@@ -77,6 +77,10 @@ class Override(str):
     """Text that was set from outside an experiment's file."""
 
 
+class PathText(str):
+    """A setting that names a file or a folder, whose content then counts towards a run's key."""
+
+
 def folder_of(value: object, info: ValidationInfo) -> Path:
     """Return what a path is relative to: the experiment's file, or for an override, the caller."""
     return Path() if isinstance(value, Override) or info.context is None else Path(info.context)

@@ -52,31 +52,10 @@ def atomic(path: Path) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
 
 
-def remove_partial_files(directory: Path) -> None:
-    """Delete the scratch files that a kill left. Only the folder's one writer may."""
-    for scratch in directory.glob(f".*{_PARTIAL_SUFFIX}"):
-        scratch.unlink(missing_ok=True)
-
-
 def check_overwrite(out: object, overwrite: bool) -> None:
     """Refuse ``overwrite`` where there is no folder to write to."""
     if overwrite and out is None:
         raise InputError("overwrite has no effect without out.")
-
-
-def check_writable(directory: Path, names: Iterable[str], *, overwrite: bool) -> None:
-    """Refuse to go on if writing ``names`` into ``directory`` would fail or replace a file."""
-    nearest = next(path for path in (directory, *directory.parents) if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"Cannot write to {directory}: {nearest} is a file, not a folder.")
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write to {directory}: no permission for {nearest}.")
-    taken = [name for name in names if (directory / name).exists()]
-    if taken and not overwrite:
-        raise InputError(
-            f"{directory} already holds {taken[0]}. Choose another folder, "
-            "or replace it with --overwrite (overwrite=True in Python)."
-        )
 
 
 def write_text(path: Path, text: str) -> None:

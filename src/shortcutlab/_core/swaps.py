@@ -5,8 +5,8 @@ completes the swap. Whoever finds a journal later moves everything back.
 """
 
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,9 +18,22 @@ HIDDEN = ".shortcutlab"
 _JOURNAL, _OLD, _LOCK = f"{HIDDEN}/swap.json", f"{HIDDEN}/old", f"{HIDDEN}/swap.lock"
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait for the brief lock under which a folder's files change. A thread may take it again."""
+    with storage.writing(folder):
+        (folder / HIDDEN).mkdir(exist_ok=True)
+        lock = FileLock(folder.resolve() / _LOCK, is_singleton=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def swap(folder: Path, source: Path, incoming: Sequence[str], outgoing: Sequence[str]) -> None:
     """Remove ``outgoing`` and move ``incoming`` in from ``source``, a folder within ``folder``."""
-    with FileLock(folder / _LOCK):
+    with locked(folder):
         shutil.rmtree(folder / _OLD, ignore_errors=True)
         plan = {"source": source.relative_to(folder).as_posix(), "incoming": incoming}
         storage.write_document(folder / _JOURNAL, plan, kind="swap", version=1)
@@ -44,7 +57,7 @@ def recover(folder: Path) -> bool:
     """Wait for a swap that is under way, or undo one that was cut off. Tell if there was one."""
     if not (folder / _JOURNAL).exists():
         return False
-    with storage.writing(folder), FileLock(folder / _LOCK):
+    with storage.writing(folder), locked(folder):
         if (folder / _JOURNAL).exists():
             _undo(folder)
     return True
@@ -54,6 +67,12 @@ def check_inside(names: Sequence[str], listed_in: Path) -> None:
     """Refuse names that lead out of a folder, which may have come from someone else."""
     if any(Path(name).anchor or ".." in Path(name).parts for name in names):
         raise InputError(f"{listed_in} is damaged: it names files outside its folder.")
+
+
+def remove_if_unused(folder: Path) -> None:
+    """Delete a folder that holds nothing but our locks and an empty list of files."""
+    if folder.is_dir() and {path.name for path in folder.iterdir()} <= {HIDDEN, ".lock"}:
+        shutil.rmtree(folder)
 
 
 def files_in(folder: Path) -> list[str]:

@@ -11,8 +11,9 @@ from typing import Any, Self
 import numpy as np
 
 from shortcutlab._core.errors import InputError, check_count
+from shortcutlab._core.folders import ResultFolder
 from shortcutlab._core.randomness import stream
-from shortcutlab._core.storage import check_overwrite, check_writable
+from shortcutlab._core.storage import check_overwrite
 from shortcutlab.auditing import models
 from shortcutlab.auditing.arguments import Attributes, Column, TrainingGroups
 from shortcutlab.auditing.inputs import Attribute, EncodedRows, cross, output_columns, read_rows
@@ -25,7 +26,8 @@ from shortcutlab.probes.base import Diverged, Probe, Reading, Recorder, check_pr
 from shortcutlab.probes.decoding import DecodingProbe
 from shortcutlab.probes.neurons import ResponseProbe
 from shortcutlab.runs import store
-from shortcutlab.runs.results import Run, Status, current_versions, split_recording
+from shortcutlab.runs.results import Run, Status, split_recording
+from shortcutlab.runs.reuse import current_versions
 from shortcutlab.stats.groups import group_counts
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Codes, Floats
@@ -86,8 +88,9 @@ class Tracker:
         self._every = None if every is None else check_count("every", every, least=1)
         self._step, seed = check_count("start", start), check_count("seed", seed)
         self._directory = None if out is None else Path(out).expanduser()
-        if self._directory is not None:
-            check_writable(self._directory, store.FILES, overwrite=overwrite)
+        self._folder = None if out is None else ResultFolder(out, store.FORMAT, overwrite=overwrite)
+        if self._folder is not None:
+            self._folder.check()
         check_overwrite(out, overwrite)
         check_probes(probes)
 
@@ -118,8 +121,9 @@ class Tracker:
         self._began = self._saved = time.monotonic()
         self._finished = self._diverged = False
         self._probe()
-        if self._directory is not None:  # Only now, so that bad input replaces nothing.
-            with store.claim(self._directory, "", overwrite=overwrite):
+        if self._folder is not None:  # Only now, so that bad input replaces nothing.
+            with self._folder.locked():
+                self._folder.check()
                 self._store("running")
 
     def step(self) -> dict[str, float]:
@@ -196,16 +200,16 @@ class Tracker:
         run, self._saved = self._run, time.monotonic()
         run.status, run.steps, run.seconds = status, self._step, self._saved - self._began
         run.history, run.traces = split_recording(self._recorder.arrays())
-        if self._directory is not None:
-            store.save_run(run, self._directory)
+        if self._folder is not None:
+            store.save_run(run, self._folder)
 
     def _close(self, status: Status) -> None:
         self._finished = True
         self._store(status)
-        if self._directory is not None:
-            from shortcutlab.runs.report import write_run_report
+        if self._folder is not None:
+            from shortcutlab.runs.report import draw_report
 
-            write_run_report(self._directory, self._run)
+            self._folder.redraw(lambda _: self._run, draw_report)
 
     def _check_open(self) -> None:
         if self._finished:

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shortcutlab.cli.options import AsJson, Out, Overrides, Overwrite, Quiet
-from shortcutlab.cli.output import print_json, print_sentences
+import shortcutlab as sl
+from shortcutlab.cli.options import AsJson, Out, Overrides, Overwrite, Quiet, Scheduler
+from shortcutlab.cli.output import print_json, print_lines, print_sentences
 
 if TYPE_CHECKING:
     from shortcutlab.moments import Profile
@@ -16,6 +17,13 @@ def orders(
         str, typer.Argument(metavar="EXPERIMENT", help="A preset, such as digits, or a TOML file.")
     ],
     overrides: Overrides = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="Local processes.", show_default="runs take turns in this one"
+        ),
+    ] = None,
+    scheduler: Scheduler = None,
     out: Out = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -25,16 +33,21 @@ def orders(
 
     The same command resumes after a stop. It exits with 1 if a run diverges.
     """
-    from shortcutlab.ordering.api import orders_in_folder, plan
+    from shortcutlab._core.folders import REPORT, DefaultFolder
     from shortcutlab.ordering.summary import summarise
-    from shortcutlab.reports.pages import REPORT
-    from shortcutlab.runs.api import default_directory
     from shortcutlab.runs.loading import parse_overrides
 
-    runner = plan(experiment, parse_overrides(overrides or []))
-    directory = out or default_directory(f"orders-{runner.experiment.name}", runner.fingerprint)
-    directory = directory.expanduser()
-    result = orders_in_folder(runner, directory, overwrite=overwrite, shown=not quiet)
+    result = sl.orders(
+        experiment,
+        settings=parse_overrides(overrides or []),
+        jobs=jobs,
+        scheduler=scheduler,
+        out=out or DefaultFolder(),
+        overwrite=overwrite,
+        progress=not quiet,
+    )
+    directory = result.directory
+    assert directory is not None
     if as_json:
         print_json({
             "status": result.status,
@@ -50,7 +63,7 @@ def orders(
         })  # fmt: skip
     else:
         print_sentences([f"{result.name}: {result.task['description']}.", "", *summarise(result)])
-        print(f"\nReport: {directory / REPORT}")
+        print_lines(f"\nReport: {directory / REPORT}")
     if result.status == "diverged":
         raise typer.Exit(1)
 

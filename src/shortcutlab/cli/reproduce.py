@@ -1,13 +1,12 @@
 """The command ``reproduce``."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from shortcutlab._core.errors import InputError
 from shortcutlab.cli.options import AsJson, Jobs, Out, Quiet, Repeat, Scheduler
-from shortcutlab.cli.output import print_json
+from shortcutlab.cli.output import print_json, print_lines
 
 
 def reproduce(
@@ -48,34 +47,33 @@ def reproduce(
 
     The same command resumes after a stop. It exits with 0 whatever the verdicts; 1 if a run fails.
     """
+    from shortcutlab._core.folders import REPORT, DefaultFolder
+    from shortcutlab.findings import api
     from shortcutlab.findings import summary as words
-    from shortcutlab.findings.api import reproduce_in_folder, time_estimate
-    from shortcutlab.findings.claims import select
-    from shortcutlab.findings.options import ReproduceOptions
-    from shortcutlab.findings.reproducer import Reproducer
-    from shortcutlab.reports.pages import REPORT
-    from shortcutlab.sweeps.workers import ExecutorConfig
 
-    place, claims = ExecutorConfig(jobs, scheduler), select(names or [])
-    conditions = ReproduceOptions(
-        quick=quick, data=_paths(data or []), download=download, device=device
-    )
-    reproducer = Reproducer(claims, conditions)
-    directory = (out or Path("runs", "findings-quick" if quick else "findings")).expanduser()
+    options: dict[str, Any] = {
+        "quick": quick,
+        "data": _paths(data or []),
+        "download": download,
+        "device": device,
+        "jobs": jobs,
+        "scheduler": scheduler,
+        "out": out or DefaultFolder(),
+        "overwrite": overwrite,
+    }
     if plan:
-        kept, planned = None if overwrite else directory, reproducer.planned()
+        planned = api.plan(names or [], **options)
         if as_json:
-            runs, seconds = reproducer.estimate(kept, place.processes)
-            print_json(
-                {"runs": runs, "seconds": seconds, "findings": [f.to_dict() for f in planned]}
-            )
+            findings = [finding.to_dict() for finding in planned.findings]
+            print_json({"runs": planned.runs, "seconds": planned.seconds, "findings": findings})
         else:
-            print(
-                *map(words.statement, planned), time_estimate(reproducer, place, kept), sep="\n\n"
-            )
+            print_lines(*(f"{words.statement(each)}\n" for each in planned.findings))
+            print_lines(words.estimate(*planned))
         return
 
-    found = reproduce_in_folder(reproducer, place, directory, overwrite=overwrite, shown=not quiet)
+    found = api.reproduce(names or [], **options, progress=not quiet)
+    directory = found.directory
+    assert directory is not None
     if as_json:
         print_json({
             "directory": directory.resolve(),
@@ -83,7 +81,7 @@ def reproduce(
             "findings": [finding.to_dict() for finding in found],
         })  # fmt: skip
     else:
-        print(f"{words.summary(list(found))}\n\nReport: {directory / REPORT}")
+        print_lines(f"{words.summary(list(found))}\n\nReport: {directory / REPORT}")
     if any(finding.reason and finding.studies for finding in found):
         raise typer.Exit(1)
 

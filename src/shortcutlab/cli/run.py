@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+import shortcutlab as sl
 from shortcutlab.cli.options import AsJson, Out, Overrides, Overwrite, Quiet
-from shortcutlab.cli.output import print_json, print_sentences
+from shortcutlab.cli.output import print_json, print_lines, print_sentences
 
 
 def run(
@@ -23,17 +24,19 @@ def run(
 
     The same command resumes a run that was stopped. A run that diverges exits with 1.
     """
-    from shortcutlab.runs.api import check_run, default_directory, run_in_folder
+    from shortcutlab._core.folders import REPORT, DefaultFolder
     from shortcutlab.runs.loading import parse_overrides
-    from shortcutlab.runs.runner import Runner
-
-    runner = Runner(check_run(experiment, parse_overrides(overrides or [])))
-    directory = (out or default_directory(runner.experiment.name, runner.fingerprint)).expanduser()
-    result = run_in_folder(runner, directory, overwrite=overwrite, shown=not quiet)
-
-    from shortcutlab.reports.pages import REPORT
     from shortcutlab.runs.summary import effort, summarise
 
+    result = sl.run(
+        experiment,
+        settings=parse_overrides(overrides or []),
+        out=out or DefaultFolder(),
+        overwrite=overwrite,
+        progress=not quiet,
+    )
+    directory = result.directory
+    assert directory is not None
     if as_json:
         learned = [key for key in result.final if key.endswith("_correlation") or "decoded" in key]
         print_json({
@@ -52,9 +55,9 @@ def run(
         })  # fmt: skip
     else:
         print_sentences([f"{result.name}: {result.task['description']}.", effort(result)])
-        print()
+        print_lines("")
         print_sentences(summarise(result))
-        print(f"\nReport: {directory / REPORT}")
+        print_lines(f"\nReport: {directory / REPORT}")
     if result.status == "diverged":
         raise typer.Exit(1)
 
@@ -66,11 +69,11 @@ def presets(
     from shortcutlab.runs.presets import preset_description, preset_names, preset_text
 
     if name is not None:
-        print(preset_text(name), end="")
+        print_lines(preset_text(name).removesuffix("\n"))
         return
     width = max(map(len, preset_names()))
     for preset in preset_names():
-        print(f"{preset:{width}}  {preset_description(preset)}")
+        print_lines(f"{preset:{width}}  {preset_description(preset)}")
 
 
 def report(
@@ -78,10 +81,8 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Draw the report and figures of stored results again."""
-    from shortcutlab import formats as kinds
-
-    path = kinds.report(directory)
+    path = sl.report(directory)
     if as_json:
         print_json({"path": path.resolve()})
     else:
-        print(f"Report: {path}")
+        print_lines(f"Report: {path}")

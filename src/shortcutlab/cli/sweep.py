@@ -1,14 +1,14 @@
 """The command ``sweep``."""
 
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import shortcutlab as sl
 from shortcutlab._core.errors import InputError, check_count
 from shortcutlab.cli.options import AsJson, Jobs, Out, Overrides, Quiet, Repeat, Scheduler
-from shortcutlab.cli.output import note, print_json, print_sentences
+from shortcutlab.cli.output import note, print_json, print_lines, print_sentences
 
 if TYPE_CHECKING:
     from shortcutlab.sweeps.results import Row
@@ -42,24 +42,26 @@ def sweep(
     List values in the experiment's sweep table, or as in --set 'sweep.task.strength=[0.5, 0.9]'.
     Finished runs are skipped. A failed run is a row with its error; if all fail, it exits with 1.
     """
-    from shortcutlab.runs.api import default_directory
+    from shortcutlab._core.folders import REPORT, DefaultFolder
     from shortcutlab.runs.loading import parse_overrides
-    from shortcutlab.sweeps.api import carry_out, read_grid
+    from shortcutlab.sweeps import summary, tables
     from shortcutlab.sweeps.store import TABLE_CSV
-    from shortcutlab.sweeps.sweeper import Sweeper
-    from shortcutlab.sweeps.workers import ExecutorConfig
 
-    place = ExecutorConfig(jobs, scheduler)
-    grid = read_grid(experiment, parse_overrides(overrides or []), seeds=_seeds(seeds))
-    sweeper = Sweeper(grid, metric=metric, baseline=baseline)
-    directory = Path(out or default_directory(sweeper.sweep.name, "sweep")).expanduser()
-    result = carry_out(sweeper, place, directory, overwrite=overwrite, shown=not quiet)
-
-    from shortcutlab.reports.pages import REPORT
-    from shortcutlab.sweeps import summary as sweep_words
-    from shortcutlab.sweeps import tables as sweep_tables
-
-    for sentence in sweep_words.failures(result, most=3):
+    result = sl.sweep(
+        experiment,
+        seeds=_seeds(seeds),
+        settings=parse_overrides(overrides or []),
+        metric=metric,
+        baseline=baseline,
+        jobs=jobs,
+        scheduler=scheduler,
+        out=out or DefaultFolder(),
+        overwrite=overwrite,
+        progress=not quiet,
+    )
+    directory = result.directory
+    assert directory is not None
+    for sentence in summary.failures(result, most=3):
         note(f"Warning: {sentence}")
     if as_json:
         print_json({
@@ -72,10 +74,10 @@ def sweep(
             "runs": [_run(row) for row in result.rows],
         })  # fmt: skip
     else:
-        print_sentences([f"{result.name}: {sweep_words.tally(result)}"])
+        print_sentences([f"{result.name}: {summary.tally(result)}"])
         if result.counts["done"]:
-            print(f"\n{sweep_tables.as_text(sweep_tables.boards(result))}")
-        print(f"\nTable: {directory / TABLE_CSV}\nReport: {directory / REPORT}")
+            print_lines(f"\n{tables.as_text(tables.boards(result))}")
+        print_lines(f"\nTable: {directory / TABLE_CSV}\nReport: {directory / REPORT}")
     if not result.counts["done"]:
         raise typer.Exit(1)
 

@@ -1,5 +1,6 @@
 """`shortcutlab.reproduce`."""
 
+import logging
 import os
 import warnings
 from collections.abc import Generator, Iterable, Mapping
@@ -7,26 +8,22 @@ from concurrent.futures import Executor
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from shortcutlab._core.claims import held, how_to_resume
+from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.progress import is_watched, notifier
-from shortcutlab._core.storage import check_overwrite, check_writable
+from shortcutlab._core.folders import DefaultFolder, ResultFolder, kinds_in, page_files
+from shortcutlab._core.storage import check_overwrite
+from shortcutlab.findings import store
 from shortcutlab.findings import summary as words
 from shortcutlab.findings.claims import CLAIMS, select
 from shortcutlab.findings.options import ReproduceOptions
-from shortcutlab.findings.report import FILES, write_findings_report
-from shortcutlab.findings.reproducer import STUDIES, Reproducer
-from shortcutlab.findings.results import (
-    DOCUMENT,
-    Finding,
-    Findings,
-    load_findings,
-    save_findings,
-)
-from shortcutlab.formats import marked_by
-from shortcutlab.reports.pages import remove_figure
+from shortcutlab.findings.report import draw_report
+from shortcutlab.findings.reproducer import Reproducer
+from shortcutlab.findings.results import Finding, Findings
 from shortcutlab.sweeps.workers import ExecutorConfig
+
+log = logging.getLogger(__name__)
 
 
 def reproduce(
@@ -65,81 +62,121 @@ def reproduce(
     waterbirds-strength: not run
     """
     check_overwrite(out, overwrite)
+    workers = ExecutorConfig(jobs, scheduler, executor)
+    options = ReproduceOptions(quick=quick, data=data or {}, download=download, device=device)
+    with logs.show(progress):
+        reproducer = _reproducer(findings, options)
+        if out is not None:
+            return _in_folder(reproducer, workers, _directory(out, quick), overwrite=overwrite)
+        with TemporaryDirectory() as scratch:
+            found = _announced(reproducer, workers, Path(scratch), overwrite=False)
+            return Findings([finding.model_copy(update={"studies": []}) for finding in found])
+
+
+class Plan(NamedTuple):
+    """The findings before they are run, the runs still to do, and about how long those take."""
+
+    findings: list[Finding]
+    runs: int
+    seconds: float
+    processes: int
+
+
+def plan(
+    findings: str | Iterable[str] = (),
+    *,
+    quick: bool = False,
+    data: Mapping[str, str | os.PathLike[str]] | None = None,
+    download: bool = False,
+    device: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+) -> Plan:
+    """Return what `reproduce` would do with these arguments, and run nothing."""
+    workers = ExecutorConfig(jobs, scheduler)
+    options = ReproduceOptions(quick=quick, data=data or {}, download=download, device=device)
+    kept = None if out is None or overwrite else _directory(out, quick)
+    return _plan(_reproducer(findings, options), workers, kept)
+
+
+def _reproducer(findings: str | Iterable[str], options: ReproduceOptions) -> Reproducer:
     if not isinstance(findings, Iterable):
         raise InputError(f"findings must be a name or a list of names, not {findings!r}.")
-    place = ExecutorConfig(jobs, scheduler, executor)
-    claims = select([findings] if isinstance(findings, str) else findings)
-    conditions = ReproduceOptions(quick=quick, data=data or {}, download=download, device=device)
-    reproducer = Reproducer(claims, conditions)
-    shown = is_watched() if progress is None else progress
-    if out is not None:
-        directory = Path(out).expanduser()
-        return reproduce_in_folder(reproducer, place, directory, overwrite=overwrite, shown=shown)
-    with TemporaryDirectory() as scratch:
-        found = _announced(reproducer, place, Path(scratch), overwrite=False, shown=shown)
-        return Findings([finding.model_copy(update={"studies": []}) for finding in found])
+    return Reproducer(select([findings] if isinstance(findings, str) else findings), options)
 
 
-def reproduce_in_folder(
-    reproducer: Reproducer, place: ExecutorConfig, directory: Path, *, overwrite: bool, shown: bool
+def _directory(out: str | os.PathLike[str], quick: bool) -> Path:
+    if isinstance(out, DefaultFolder):
+        return Path(out, "findings-quick" if quick else "findings")
+    return Path(out).expanduser()
+
+
+def _plan(reproducer: Reproducer, workers: ExecutorConfig, kept: Path | None) -> Plan:
+    runs, seconds = reproducer.estimate(kept, workers.processes)
+    return Plan(reproducer.planned(), runs, seconds, workers.processes)
+
+
+def _in_folder(
+    reproducer: Reproducer, workers: ExecutorConfig, directory: Path, *, overwrite: bool
 ) -> Findings:
-    """Carry out or resume some findings, add them to the folder's, and write its report."""
-    notify, is_ours = notifier(shown), (directory / DOCUMENT).is_file()
-    if others := [name for name in marked_by(directory) if name != DOCUMENT]:
-        raise InputError(f"{directory} holds other results, in {others[0]}. Choose another folder.")
-    check_writable(directory, (*FILES, STUDIES), overwrite=overwrite or is_ours)
-    with held(directory):
-        kept = {finding.name: finding for finding in load_findings(directory)} if is_ours else {}
-        order = {name: position for position, name in enumerate(CLAIMS)}
-
-        def save() -> Findings:
-            listed = sorted(kept.values(), key=lambda finding: order.get(finding.name, len(order)))
-            save_findings(stored := Findings(listed, directory), directory)
-            return stored
-
-        save()
-        found, outranked = [], []
-        results = _announced(reproducer, place, directory, overwrite=overwrite, shown=shown)
-        try:
-            for finding in results:
-                found.append(finding)
-                if finding.name not in kept or _weight(finding) >= _weight(kept[finding.name]):
-                    remove_figure(directory, finding.name)  # After a stop it would be out of date.
-                    kept[finding.name] = finding
-                    save()
-                elif finding.measured:
-                    outranked.append(finding.name)
-        except KeyboardInterrupt:
-            notify(f"Stopped. {how_to_resume(directory, overwrite=overwrite)}")
-            raise
-        finally:
-            results.close()
-        write_findings_report(directory, save(), redraw=False)
+    """Run or resume some findings, and add them to the folder's and to its report."""
+    folder = ResultFolder(directory, store.FORMAT, overwrite=overwrite)
+    if others := [kind for kind in kinds_in(directory) if kind not in (store.FORMAT.kind, "embed")]:
+        raise InputError(
+            f"{directory} holds other results, in {others[0]}.json. Choose another folder."
+        )
+    folder.check(resume=True)
+    found, outranked = [], []
+    with folder.locked():
+        kept = {f.name: f for f in store.load_findings(directory)} if folder.exists() else {}
+        if not kept:
+            _save(kept, folder)
+        with closing(_announced(reproducer, workers, directory, overwrite=overwrite)) as results:
+            try:
+                for finding in results:
+                    found.append(finding)
+                    if finding.name not in kept or _weight(finding) >= _weight(kept[finding.name]):
+                        kept[finding.name] = finding
+                        if finding.studies or finding.measured:
+                            _save(kept, folder, changed=finding.name)
+                    elif finding.measured:
+                        outranked.append(finding.name)
+            except KeyboardInterrupt:
+                log.info("Stopped. %s", folder.how_to_resume())
+                raise
+        _save(kept, folder)
     if outranked:
         message = f"The report keeps the folder's fuller results of {', '.join(outranked)}."
         warnings.warn(message, stacklevel=3)
     return Findings(found, directory)
 
 
+def _save(kept: Mapping[str, Finding], folder: ResultFolder, *, changed: str = "") -> None:
+    """Store the findings with their report, drawing only the figures that are new."""
+    order = {name: position for position, name in enumerate(CLAIMS)}
+    listed = sorted(kept.values(), key=lambda finding: order.get(finding.name, len(order)))
+    findings, files = Findings(listed, folder.path), set(folder.files())
+    drawn = [name for name in kept if name != changed and files.issuperset(page_files(name))]
+    with folder.replacing(keep=page_files(*drawn)) as stage:
+        store.write_findings(findings, stage)
+        draw_report(findings, stage, drawn=drawn)
+
+
 def _announced(
-    reproducer: Reproducer, place: ExecutorConfig, directory: Path, *, overwrite: bool, shown: bool
+    reproducer: Reproducer, workers: ExecutorConfig, directory: Path, *, overwrite: bool
 ) -> Generator[Finding]:
     """Yield the findings, and tell the time first, and each claim and its rules before it runs."""
-    notify = notifier(shown)
-    notify(time_estimate(reproducer, place, None if overwrite else directory))
-    results = reproducer.findings(directory, place, overwrite=overwrite, shown=shown)
-    with closing(results):
-        for planned in reproducer.planned():
-            notify("\n" + words.statement(planned))
+    planned = _plan(reproducer, workers, None if overwrite else directory)
+    log.info("%s", words.estimate(*planned))
+    with closing(reproducer.findings(directory, workers, overwrite=overwrite)) as results:
+        for unmeasured in planned.findings:
+            log.info("\n%s", words.statement(unmeasured))
             finding = next(results)
-            if planned.reason is None:
-                notify(words.outcome(finding))
+            if unmeasured.reason is None:
+                log.info("%s", words.outcome(finding))
             yield finding
-
-
-def time_estimate(reproducer: Reproducer, place: ExecutorConfig, directory: Path | None) -> str:
-    runs, seconds = reproducer.estimate(directory, place.processes)
-    return words.estimate(reproducer.planned(), runs, seconds, place.processes)
 
 
 def _weight(finding: Finding) -> tuple[bool, bool, bool]:

@@ -1,30 +1,31 @@
-"""Plan some findings, carry out the studies that they need, and judge each claim."""
+"""Plan some findings, run the studies that they need, and judge each claim."""
 
+import logging
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
 
-from shortcutlab._core.progress import notifier
 from shortcutlab.findings.claims import TOPIC_OF
 from shortcutlab.findings.curves import curves_by_variant
 from shortcutlab.findings.options import ReproduceOptions, Unavailable
 from shortcutlab.findings.results import Finding
 from shortcutlab.findings.rules import Claim, overall
+from shortcutlab.findings.store import STUDIES
 from shortcutlab.findings.studies import Outcome, Study, Work
 from shortcutlab.sweeps.workers import ExecutorConfig, SharedExecutor
 
-STUDIES = "studies"
+log = logging.getLogger(__name__)
 
 
 class Reproducer:
-    """Some claims under some conditions. Bad input is refused before anything is written.
+    """Some claims with the options of `reproduce`. Bad input is refused before anything is written.
 
     Attributes:
         obstacles: For each claim that cannot run, by name, the reason.
     """
 
-    def __init__(self, claims: Sequence[Claim], conditions: ReproduceOptions) -> None:
-        self.claims, self._conditions = claims, conditions
+    def __init__(self, claims: Sequence[Claim], options: ReproduceOptions) -> None:
+        self.claims, self._options = claims, options
         self._prepared: dict[Study, Work | str] = {}
         self._stand_ins: set[Study] = set()
         self.obstacles = {c.name: why for c in claims if (why := self._obstacle(c))}
@@ -50,7 +51,7 @@ class Reproducer:
         return {
             **facts,
             "setup": [self._works[study].setup for study in claim.studies],
-            "quick": self._conditions.quick,
+            "quick": self._options.quick,
             "stand_in": not self._stand_ins.isdisjoint(claim.studies),
         }
 
@@ -58,28 +59,27 @@ class Reproducer:
         """Return how many runs ``directory`` lacks, and about how many seconds they take."""
         runs, seconds = 0, 0.0
         for work in self._works.values():
-            left = work.runs - (work.kept(_folder(directory, work)) if directory else 0)
+            left = work.runs - (work.kept(directory / STUDIES) if directory else 0)
             runs += left
             seconds += work.seconds * (-(-left // workers) if work.is_parallel else left)
         return runs, seconds
 
     def findings(
-        self, directory: Path, place: ExecutorConfig, *, overwrite: bool, shown: bool
+        self, directory: Path, workers: ExecutorConfig, *, overwrite: bool
     ) -> Generator[Finding]:
         """Yield each claim's finding as soon as its studies have ended."""
         outcomes: dict[Study, Outcome] = {}
-        notify = notifier(shown)
-        with SharedExecutor(place) as shared:
+        with SharedExecutor(workers) as shared:
             for claim in self.claims:
                 if claim.name in self.obstacles:
                     yield Finding(**self._unmeasured(claim))
                     continue
                 for study in (each for each in claim.studies if each not in outcomes):
                     work = self._works[study]
-                    notify(f"  Study {len(outcomes) + 1} of {len(self._works)}, {study.name}")
-                    outcomes[study] = work.carry_out(
-                        _folder(directory, work), shared, overwrite, shown
+                    log.info(
+                        "  Study %d of %d, %s", len(outcomes) + 1, len(self._works), study.name
                     )
+                    outcomes[study] = work.run(directory / STUDIES, shared, overwrite)
                 yield self._judged(claim, [outcomes[study] for study in claim.studies])
 
     def _obstacle(self, claim: Claim) -> str | None:
@@ -91,7 +91,7 @@ class Reproducer:
 
     def _prepare(self, study: Study) -> Work | str:
         try:
-            return study.prepare(self._conditions)
+            return study.prepare(self._options)
         except Unavailable as lack:
             if study.stand_in is None:
                 return str(lack)
@@ -101,7 +101,7 @@ class Reproducer:
     def _judged(self, claim: Claim, outcomes: Sequence[Outcome]) -> Finding:
         works = [self._works[study] for study in claim.studies]
         facts: dict[str, Any] = self._unmeasured(claim) | {
-            "studies": [f"{STUDIES}/{work.folder}" for work in works if work.folder],
+            "studies": [f"{STUDIES}/{each.folder}" for each in outcomes if each.folder],
             "tasks": {name: task for each in outcomes for name, task in each.tasks.items()},
         }
         # The runs that survive are no fair sample, so a failure leaves the claim undecided.
@@ -118,7 +118,3 @@ class Reproducer:
         measured = [check.apply(evidence) for check in claim.checks]
         verdict = overall(each.verdict for each in measured)
         return Finding(**facts, verdict=verdict, measured=measured, panels=claim.panels(evidence))
-
-
-def _folder(directory: Path, work: Work) -> Path:
-    return directory / STUDIES / (work.folder or "")

@@ -1,19 +1,14 @@
 """The result of `reproduce`, and the file that keeps it."""
 
 import math
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from shortcutlab._core import storage
 from shortcutlab._core.errors import InputError, suggest
-
-FORMAT_VERSION = 1
-DOCUMENT = "findings.json"
 
 Verdict = Literal["holds", "does not hold", "inconclusive", "not run"]
 Number = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
@@ -171,21 +166,3 @@ class Findings:
 
     def __repr__(self) -> str:
         return "\n".join(f"{finding.name}: {finding.qualified_verdict}" for finding in self)
-
-
-def save_findings(findings: Findings, directory: Path) -> None:
-    body = {"findings": [finding.model_dump() for finding in findings]}
-    storage.write_document(directory / DOCUMENT, body, kind="findings", version=FORMAT_VERSION)
-
-
-def load_findings(directory: str | os.PathLike[str]) -> Findings:
-    """Read a folder that `reproduce` wrote, in this release or any earlier one."""
-    directory = Path(directory).expanduser()
-    path = directory / DOCUMENT
-    if not path.is_file():
-        raise InputError(f"{directory} holds no findings: it has no {DOCUMENT}.")
-    document = storage.read_document(path, kind="findings", version=FORMAT_VERSION)
-    try:
-        return Findings([Finding.model_validate(each) for each in document["findings"]], directory)
-    except (KeyError, TypeError, ValidationError) as error:
-        raise InputError(f"{path} is damaged: its findings cannot be read.") from error

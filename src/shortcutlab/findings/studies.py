@@ -8,14 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from shortcutlab._core.errors import InputError
-from shortcutlab._core.progress import show_progress
+from shortcutlab._core.errors import InputError, WriteError
 from shortcutlab.findings.options import ReproduceOptions
 from shortcutlab.ordering.runner import OrdersRunner
 from shortcutlab.ordering.settings import REAL, OrdersSettings
-from shortcutlab.ordering.store import RUNS as ORDERS_RUNS
 from shortcutlab.runs.loading import RawConfig, read_config
 from shortcutlab.runs.results import Run
+from shortcutlab.runs.store import find_run
 from shortcutlab.stats.metrics import correlation
 from shortcutlab.sweeps import store
 from shortcutlab.sweeps.grid import expand
@@ -30,11 +29,15 @@ Derivation = Callable[[Run], Mapping[str, Any]]
 
 @dataclass(frozen=True)
 class Outcome:
-    """Curves by ``variant``, ``seed`` and ``step``; each variant's task; and what went wrong."""
+    """Curves by ``variant``, ``seed`` and ``step``; each variant's task; what went wrong.
+
+    ``folder`` is where the runs are kept, within the folder of studies, if any are.
+    """
 
     curves: pd.DataFrame
     tasks: dict[str, str] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
+    folder: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,25 +45,22 @@ class Work:
     """A study that has been checked and can start.
 
     Attributes:
-        folder: Where its runs are kept, within the folder of studies; None if it keeps none.
         seconds: What one run takes on one core.
-        kept: Counts the finished runs in that folder.
-        carry_out: Takes that folder, the workers, whether to overwrite, and whether to show
-            progress.
+        kept: Counts the finished runs in the folder of studies.
+        run: Takes that folder, the workers, and whether to overwrite.
     """
 
     setup: str
-    folder: str | None
     runs: int
     seconds: float
     is_parallel: bool = False
     kept: Callable[[Path], int] = lambda _: 0
-    carry_out: Callable[[Path, SharedExecutor, bool, bool], Outcome]
+    run: Callable[[Path, SharedExecutor, bool], Outcome]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Study(ABC):
-    """An experiment, before it is fitted to the user's conditions.
+    """An experiment, before it is fitted to the user's options.
 
     Attributes:
         name: Names its folder.
@@ -74,11 +74,11 @@ class Study(ABC):
     stand_in: "Study | None" = None
 
     @abstractmethod
-    def prepare(self, conditions: ReproduceOptions) -> Work:
-        """Check the study. Raises `Unavailable` if the conditions lack something."""
+    def prepare(self, options: ReproduceOptions) -> Work:
+        """Check the study. Raises `Unavailable` if the options lack something."""
 
-    def _seeds(self, conditions: ReproduceOptions) -> int:
-        return min(self.seeds, QUICK_SEEDS) if conditions.quick else self.seeds
+    def _seeds(self, options: ReproduceOptions) -> int:
+        return min(self.seeds, QUICK_SEEDS) if options.quick else self.seeds
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -98,16 +98,16 @@ class _Training(Study):
     cost: tuple[float, float]
     extra: str | None = None
 
-    def _config(self, conditions: ReproduceOptions, own: Table) -> RawConfig:
-        changes = {"name": self.name, **self.settings, **(self.quick if conditions.quick else {})}
-        if self.extra and conditions.device:
-            changes["training.device"] = conditions.device
+    def _config(self, options: ReproduceOptions, own: Table) -> RawConfig:
+        changes = {"name": self.name, **self.settings, **(self.quick if options.quick else {})}
+        if self.extra and options.device:
+            changes["training.device"] = options.device
         table = read_config(self.preset).changed({**changes, **own}).table
-        return RawConfig(conditions.meet(table, self.extra), Path())
+        return RawConfig(options.meet(table, self.extra), Path())
 
-    def _facts(self, conditions: ReproduceOptions, steps: int) -> dict[str, Any]:
+    def _facts(self, options: ReproduceOptions, steps: int) -> dict[str, Any]:
         return {
-            "setup": f"{self.setup} {steps:,} steps, {self._seeds(conditions)} seeds.",
+            "setup": f"{self.setup} {steps:,} steps, {self._seeds(options)} seeds.",
             "seconds": self.cost[0] + self.cost[1] * steps / 1000,
         }
 
@@ -119,25 +119,23 @@ class SweepStudy(_Training):
     variants: Mapping[str, Table]
     derived: Sequence[Derivation] = ()
 
-    def prepare(self, conditions: ReproduceOptions) -> Work:
+    def prepare(self, options: ReproduceOptions) -> Work:
         lists = {
             "variant": [{"label": label, **changes} for label, changes in self.variants.items()],
-            "seed": list(range(self._seeds(conditions))),
+            "seed": list(range(self._seeds(options))),
         }
-        grid = expand(self._config(conditions, {"sweep": lists}), {})
+        grid = expand(self._config(options, {"sweep": lists}), {})
         sweeper = Sweeper(grid)
         sweep = sweeper.sweep
         keys = {row.key for row in sweep.rows}  # Two variants may come to the same runs.
 
-        def kept(folder: Path) -> int:
-            return sum(bool(store.find_run(folder / store.RUNS, key)) for key in keys)
+        def kept(studies: Path) -> int:
+            return sum(bool(find_run(studies / self.name / store.RUNS / key)) for key in keys)
 
-        def carry_out(folder: Path, place: SharedExecutor, overwrite: bool, shown: bool) -> Outcome:
-            with show_progress(len(sweep.rows), unit="run", shown=shown) as advance:
-                sweeper.carry_out(place, folder, overwrite=overwrite, progress=advance)
-            with store.locked(folder):
-                store.save_plan(sweep, folder)
-                store.save_table(sweep, folder)
+        def run_all(studies: Path, workers: SharedExecutor, overwrite: bool) -> Outcome:
+            sweeper.run(workers, studies / self.name, overwrite=overwrite)
+            folder = sweeper.folder(studies / self.name, overwrite=overwrite)
+            store.save_sweep(sweep, folder, store.write_table)
             curves = []
             tasks: dict[str, str] = {}
             for index, row in enumerate(sweep.rows):
@@ -147,15 +145,15 @@ class SweepStudy(_Training):
                     curves.append(self._curves(run).assign(variant=variant, seed=row.seed))
                     tasks.setdefault(variant, run.task["description"])
             failures = [row.failure for row in sweep.rows if row.failure]
-            return Outcome(pd.concat(curves) if curves else pd.DataFrame(), tasks, failures)
+            joined = pd.concat(curves) if curves else pd.DataFrame()
+            return Outcome(joined, tasks, failures, self.name)
 
         return Work(
-            **self._facts(conditions, grid.points[0].experiment.training.steps),
-            folder=self.name,
+            **self._facts(options, grid.points[0].experiment.training.steps),
             runs=len(keys),
             is_parallel=True,
             kept=kept,
-            carry_out=carry_out,
+            run=run_all,
         )
 
     def _curves(self, run: Run) -> pd.DataFrame:
@@ -170,35 +168,37 @@ class SweepStudy(_Training):
 class OrdersStudy(_Training):
     """`orders`, whose variants are ``real``, ``trained on CLONE`` and ``tested on CLONE``."""
 
-    def prepare(self, conditions: ReproduceOptions) -> Work:
-        config = self._config(conditions, {"orders.seeds": self._seeds(conditions)})
+    def prepare(self, options: ReproduceOptions) -> Work:
+        config = self._config(options, {"orders.seeds": self._seeds(options)})
         runner = OrdersRunner(config.check(), OrdersSettings.parse(config.table["orders"]))
-        steps, seeds = runner.experiment.training.steps, range(runner.settings.seeds)
-        names = [f"{name}.{seed}" for name in (REAL, *runner.settings.train_on) for seed in seeds]
+        steps = runner.experiment.training.steps
 
-        def kept(folder: Path) -> int:
-            return sum(bool(store.find_run(folder / ORDERS_RUNS, name)) for name in names)
+        def kept(studies: Path) -> int:
+            return len(runner.finished(runner.identity.default_folder(studies, self.name)))
 
-        def carry_out(folder: Path, _: SharedExecutor, overwrite: bool, shown: bool) -> Outcome:
-            with show_progress(runner.steps, shown=shown) as advance:
-                try:
-                    result = runner.in_folder(folder, overwrite=overwrite, progress=advance)
-                except InputError as error:
-                    return Outcome(pd.DataFrame(), failures=[str(error)])
+        def run_all(studies: Path, workers: SharedExecutor, overwrite: bool) -> Outcome:
+            path = runner.identity.default_folder(studies, self.name)
+            try:
+                result = runner.in_folder(workers, path, overwrite=overwrite)
+            except WriteError:
+                raise
+            except InputError as error:
+                return Outcome(pd.DataFrame(), failures=[str(error)], folder=path.name)
             trained, tested = result.curves["trained_on"], result.curves["tested_on"]
             variant = ("trained on " + trained).where(trained != REAL, "tested on " + tested)
             return Outcome(
                 result.curves.assign(variant=variant.replace(f"tested on {REAL}", REAL)),
                 {REAL: result.task["description"]},
                 ["Training diverged." for run in result.runs if run["status"] == "diverged"],
+                path.name,
             )
 
         return Work(
-            **self._facts(conditions, steps),
-            folder=f"{self.name}-{runner.fingerprint[:8]}",
-            runs=len(names),
+            **self._facts(options, steps),
+            runs=len(runner.plan),
+            is_parallel=True,
             kept=kept,
-            carry_out=carry_out,
+            run=run_all,
         )
 
 
@@ -209,13 +209,13 @@ class Calculation(Study):
     function: Callable[[int], pd.DataFrame]
     cost: float
 
-    def prepare(self, conditions: ReproduceOptions) -> Work:
-        seeds = self._seeds(conditions)
+    def prepare(self, options: ReproduceOptions) -> Work:
+        seeds = self._seeds(options)
 
-        def carry_out(*_: object) -> Outcome:
+        def run_all(*_: object) -> Outcome:
             return Outcome(
                 pd.concat(self.function(seed).assign(seed=seed) for seed in range(seeds))
             )
 
         setup = f"{self.setup} {seeds} seeds."
-        return Work(setup=setup, folder=None, runs=seeds, seconds=self.cost, carry_out=carry_out)
+        return Work(setup=setup, runs=seeds, seconds=self.cost, run=run_all)

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from shortcutlab._core import plugins
 from shortcutlab._core.errors import suggest
-from shortcutlab._core.settings import Settings, folder_of, given
+from shortcutlab._core.settings import PathText, Settings, folder_of, given
 
 OBJECT = "object"  # The kind recorded for a task, model or method that was passed in from Python.
+RESNET18_WEIGHTS = "timm/resnet18.a1_in1k"
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,19 @@ class ModelSettings(Settings):
     @classmethod
     def _full_path(cls, path: Any, info: ValidationInfo) -> Any:
         return str((folder_of(path, info) / path).resolve()) if isinstance(path, str) else path
+
+    @field_validator("name", "pretrained")
+    @classmethod
+    def _as_path(cls, value: bool | str | None) -> bool | str | None:
+        return PathText(value) if isinstance(value, str) and Path(value).is_absolute() else value
+
+    @property
+    def hub_name(self) -> str | None:
+        """The model on the Hugging Face hub that this one starts from, if any."""
+        name = (
+            RESNET18_WEIGHTS if self.kind == "resnet18" and self.pretrained is True else self.name
+        )
+        return None if isinstance(name, PathText) else name
 
     @model_validator(mode="after")
     def _nothing_idle(self) -> Self:

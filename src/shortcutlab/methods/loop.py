@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from shortcutlab._core.progress import Progress
+from shortcutlab._core import logs
 from shortcutlab._core.storage import nest, section
 from shortcutlab.learners.base import Arrays, Trainee
 from shortcutlab.probes.base import Diverged, Recorder
@@ -29,7 +29,6 @@ class Loop:
         recorder: Observes whichever learner is in training.
         schedule: The steps at which it does, in order.
         save: Stores a checkpoint. Without it, none is made.
-        progress: Told the step and the latest metrics, often.
     """
 
     def __init__(
@@ -38,11 +37,10 @@ class Loop:
         schedule: Sequence[int],
         *,
         save: Callable[[Arrays], None] | None = None,
-        progress: Progress | None = None,
     ) -> None:
         self.recorder = recorder
         self.step = 0
-        self._schedule, self._save, self._progress = schedule, save, progress
+        self._schedule, self._save = schedule, save
         self._stages: list[Arrays] = []
         self._saved_stages: list[Arrays] = []
         self._saved_step = 0
@@ -74,8 +72,7 @@ class Loop:
                     raise Diverged
                 if self.step in upcoming:
                     latest = self._observe(learner)
-                if self._progress is not None:
-                    self._progress(self.step, latest)
+                logs.progress(self.step, max(self._schedule[-1:], default=end), "step", latest)
                 if interrupted.is_set() or time.monotonic() >= self._checkpoint_due:
                     self._checkpoint(learner)
                 if interrupted.is_set():

@@ -1,15 +1,16 @@
 """The synthetic data of one experiment: clones to train on, and clones and grafts to test on."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, astuple
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shortcutlab._core import storage
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.hashing import digest_of
+from shortcutlab._core.objects import ObjectDigest
 from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab.moments import Clone, Mismatch, Profile, complexity_profile
 from shortcutlab.moments.clones import ALWAYS_BOUNDED, CLONE_KINDS
@@ -18,21 +19,29 @@ from shortcutlab.moments.inputs import check_two_rows
 from shortcutlab.ordering.settings import REAL, WGAN, WGAN_STEPS, OrdersSettings
 from shortcutlab.probes.statistics import CloneProbe, GraftProbe, SampleProbe, usual_bounds
 from shortcutlab.runs.results import NamedArrays
+from shortcutlab.runs.runner import Runner
+from shortcutlab.runs.specification import Experiment
 from shortcutlab.stats.groups import balanced_rows, group_numbers
 from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.tasks import Examples, Task
 
+if TYPE_CHECKING:
+    from torch import nn
+
+Cache = Callable[[str, Callable[[], NamedArrays]], NamedArrays]
 ONLINE_ROWS = 50_000  # Drawn from a task with no training set, to fit clones on.
 MAX_ENTRIES = 2**30
 SHOWN = 10
 _MAX_COMPARED_ROWS = 20_000
 
+log = logging.getLogger(__name__)
+
 
 class CloneTask(Task):
     """A task's held-out examples, with a clone in place of its training data."""
 
-    def __init__(self, real: Task, name: str, source: Examples | Clone, digest: str) -> None:
-        self._real, self._source, self._digest = real, source, digest
+    def __init__(self, real: Task, name: str, source: Examples | Clone) -> None:
+        self._real, self._source = real, source
         self.description = f"{name} clone of {real.description}"
         self.class_names, self.attribute_names = real.class_names, real.attribute_names
         self.input_shape, self.aligned, self.seed = real.input_shape, real.aligned, real.seed
@@ -58,13 +67,13 @@ class CloneTask(Task):
         return self._real.validation(balanced=balanced)
 
     def digest(self) -> str:
-        return self._digest
+        return digest_of(self._real.digest(), ObjectDigest(self._source).hexdigest())
 
 
 class CloneDatasets:
     """Makes each set when it is first needed, from training rows only.
 
-    What takes long to make is kept in ``cache``, so that a restart does not make it again.
+    What takes long to make goes through ``cache``, so that a restart does not make it again.
     """
 
     def __init__(
@@ -74,20 +83,19 @@ class CloneDatasets:
         own: Mapping[str, Examples],
         *,
         seed: int,
-        cache: Path,
-        notify: Callable[[str], None],
+        cache: Cache = lambda _, make: make(),
     ) -> None:
-        self._task, self._settings, self._own = task, settings, own
-        self._seed, self._cache, self._notify = seed, cache, notify
+        self._task, self.settings, self._own = task, settings, own
+        self.seed, self._cache = seed, cache
         self._real = training_rows(task, seed)
 
-    def task(self, name: str, seed: int, digest: str) -> Task:
+    def task(self, name: str, seed: int) -> Task:
         """Return the task of training on ``name``. Each seed draws a clone of its own."""
         if name == REAL:
             return self._task
         online = self._task.train is None and name in CLONE_KINDS
-        source = self._fitted(name) if online else self._drawn(name, seed)
-        return CloneTask(self._task, name, source, digest)
+        source = self._fitted(name) if online else self.drawn(name, seed)
+        return CloneTask(self._task, name, source)
 
     @cached_property
     def probes(self) -> list[SampleProbe]:
@@ -99,9 +107,9 @@ class CloneDatasets:
         shown = np.sort(np.resize(classes, SHOWN))
         matches, samples = [], {"labels": shown}
         samples[REAL] = self._task.evaluation.inputs(_pick(self._task.evaluation.y, shown))
-        for name in self._settings.train_on:
-            self._notify(f"Drawing the {name} clone.")
-            drawn = self._drawn(name, self._seed)
+        for name in self.settings.train_on:
+            log.info("Drawing the %s clone.", name)
+            drawn = self.drawn(name, self.seed)
             matches.append(_match(name, "training", self._mismatch(name, drawn)))
             samples[f"training/{name}"] = drawn.inputs(_pick(drawn.y, shown))
         for name, arrays in self._tests.items():
@@ -121,11 +129,13 @@ class CloneDatasets:
 
     @cached_property
     def _tests(self) -> dict[str, NamedArrays]:
-        return {name: self._kept(name, self._test_set, name) for name in self._settings.test_on}
+        return {
+            name: self._cache(name, partial(self._test_set, name)) for name in self.settings.test_on
+        }
 
     def _test_set(self, name: str) -> NamedArrays:
-        self._notify(f"Making {name} rows to test on.")
-        rows, seed = self._settings.rows, child_seed(self._seed, "test sets")
+        log.info("Making %s rows to test on.", name)
+        rows, seed = self.settings.rows, child_seed(self.seed, "test sets")
         if name in GRAFT_KINDS:
             test = self._task.evaluation.inputs(), self._task.evaluation.y
             graft = GraftProbe(self._x, self._real.y, test=test, kind=name, rows=rows, seed=seed)
@@ -133,17 +143,17 @@ class CloneDatasets:
         if name in CLONE_KINDS:
             clone = CloneProbe(self._x, self._real.y, kind=name, rows=rows, seed=seed)
             return {"x": clone.x, "y": clone.y, "mismatch": np.array(astuple(clone.mismatch))}
-        drawn, each = self._drawn(name, self._seed), max(rows // len(self._task.class_names), 2)
+        drawn, each = self.drawn(name, self.seed), max(rows // len(self._task.class_names), 2)
         drawn = drawn.take(balanced_rows(drawn.y, stream(seed), most=each).ravel())
         mismatch = np.array(astuple(self._mismatch(name, drawn)))
         return {"x": drawn.inputs(), "y": drawn.y, "mismatch": mismatch}
 
     def _fitted(self, kind: str) -> Clone:
-        clipped = kind in ALWAYS_BOUNDED or (self._settings.clip and kind != "independent")
+        clipped = kind in ALWAYS_BOUNDED or (self.settings.clip and kind != "independent")
         bounds = usual_bounds(self._x) if clipped else None
         return Clone(self._x, self._real.y, kind=kind, bounds=bounds)
 
-    def _drawn(self, name: str, seed: int) -> Examples:
+    def drawn(self, name: str, seed: int) -> Examples:
         if name in self._own:
             return self._own[name]
         if name == WGAN:
@@ -155,15 +165,15 @@ class CloneDatasets:
     def _from_wgans(self) -> Examples:
         x, y = np.empty_like(self._x), self._real.y
         for label in np.unique(y).tolist():
-            x[y == label] = self._kept(f"{WGAN}.{label}", self._from_wgan, label)["x"]
+            x[y == label] = self._cache(f"{WGAN}.{label}", partial(self._from_wgan, label))["x"]
         return _unattributed(x, y)
 
     def _from_wgan(self, label: int) -> NamedArrays:
         from shortcutlab.learners.pytorch import wgan
 
-        self._notify(f"Training a WGAN on class {self._task.class_names[label]}.")
-        rows, seed = self._x[self._real.y == label], child_seed(self._seed, WGAN, label)
-        fitted = wgan.WGAN(rows, steps=self._settings.wgan_steps or WGAN_STEPS, seed=seed)
+        log.info("Training a WGAN on class %s.", self._task.class_names[label])
+        rows, seed = self._x[self._real.y == label], child_seed(self.seed, WGAN, label)
+        fitted = wgan.WGAN(rows, steps=self.settings.wgan_steps or WGAN_STEPS, seed=seed)
         return {"x": fitted.draw(len(rows), stream(seed, "draw"))}
 
     def _mismatch(self, name: str, drawn: Examples) -> Mismatch:
@@ -173,11 +183,30 @@ class CloneDatasets:
         rows = np.concatenate([np.flatnonzero(drawn.y == y)[:each] for y in np.unique(drawn.y)])
         return target.mismatch(drawn.inputs(rows), drawn.y[rows])
 
-    def _kept(self, name: str, make: Callable[[Any], NamedArrays], argument: Any) -> NamedArrays:
-        path = self._cache / f"{name}.npz"
-        if not path.is_file():
-            storage.write_arrays(path, make(argument))
-        return storage.read_arrays(path)
+
+class CloneRun:
+    """Makes the runner of one run, in this process or on a worker.
+
+    It carries what is slow to make or is not named by the settings. The worker draws other clones,
+    and builds the task unless that is given.
+    """
+
+    def __init__(
+        self, datasets: CloneDatasets, name: str, *, task: Task | None, module: "nn.Module | None"
+    ) -> None:
+        self._name, self._task, self._module = name, task, module
+        self._settings, self._seed = datasets.settings, datasets.seed
+        self._probes = datasets.probes if name == REAL else []
+        is_ready = name not in (REAL, *CLONE_KINDS)
+        self._ready = {name: datasets.drawn(name, self._seed)} if is_ready else {}
+        carried = [*(probe.x for probe in self._probes), *(rows.x for rows in self._ready.values())]
+        self.size = sum(np.asarray(x).nbytes for x in carried)
+
+    def __call__(self, experiment: Experiment) -> Runner:
+        task = self._task or experiment.task.build(self._seed)
+        datasets = CloneDatasets(task, self._settings, self._ready, seed=self._seed)
+        task = datasets.task(self._name, experiment.seed)
+        return Runner(experiment, task=task, module=self._module, probes=self._probes)
 
 
 def training_rows(task: Task, seed: int) -> Examples:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from shortcutlab import moments
 from shortcutlab._core.errors import InputError, check_choice, check_count
-from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab.moments.clones import ALWAYS_BOUNDED
 from shortcutlab.moments.grafts import GRAFT_KINDS
@@ -38,8 +37,6 @@ class SampleProbe:
 
     def __init__(self, kind: str, x: Floats, y: Codes) -> None:
         self.name, self.x, self.y = metric_name(kind), x, y
-        # A run knows its probes by this name, and must not resume under other rows.
-        self.__qualname__ = f"{self.name} {digest_of(x, y)}"
 
     def __call__(self, network: Any) -> Reading:
         """Score a network, or a PyTorch module such as a checkpoint that has just been loaded."""

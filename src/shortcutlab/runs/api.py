@@ -1,21 +1,27 @@
 """`shortcutlab.run`."""
 
+import logging
 import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.progress import is_watched, notifier, show_progress
+from shortcutlab._core.folders import DefaultFolder, ResultFolder
 from shortcutlab._core.settings import given
 from shortcutlab._core.storage import check_overwrite
 from shortcutlab.learners.settings import OBJECT
 from shortcutlab.methods import Method
 from shortcutlab.probes import Probe
 from shortcutlab.probes.base import check_probes
+from shortcutlab.runs import legacy, store
+from shortcutlab.runs.key import RunKey, run_key
 from shortcutlab.runs.loading import RawConfig, Source, read_config
-from shortcutlab.runs.results import Run
+from shortcutlab.runs.recognition import Identity, check_unchanged
+from shortcutlab.runs.results import ENDED, Run
+from shortcutlab.runs.reuse import current_versions
 from shortcutlab.runs.runner import Runner
 from shortcutlab.runs.specification import Experiment, with_defaults
 from shortcutlab.tasks import BooleanTask, ColouredTask, DominoTask, Task
@@ -23,6 +29,8 @@ from shortcutlab.tasks.settings import BooleanSettings, DominoSettings
 
 if TYPE_CHECKING:
     from torch import nn
+
+log = logging.getLogger(__name__)
 
 
 def run(
@@ -65,29 +73,74 @@ def run(
     table = {"name": method} if isinstance(method, str) else method
     changes = {**given({"method": table}), **(settings or {}), **given({"seed": seed})}
     checked = check_run({} if experiment is None else experiment, changes, task, model)
-    runner = Runner(checked, task=task, module=model, probes=probes)
-    shown = is_watched() if progress is None else progress
-    if out is not None:
-        return run_in_folder(runner, Path(out).expanduser(), overwrite=overwrite, shown=shown)
-    with show_progress(checked.training.steps, shown=shown) as advance:
-        return runner.in_memory(advance)
+    objects = objects_of(checked, task, model, probes)
+    with logs.show(progress):
+        key = run_key(checked, objects)
+        runner = Runner(checked, task=task, module=model, probes=probes)
+        check_unchanged(key)
+        runner.run.fingerprint = key.digest
+        runner.run.versions |= current_versions(runner.run.backend, libraries=key.libraries)
+        if out is None:
+            return runner.in_memory()
+        earlier = partial(legacy.fingerprint, runner)
+        identity = Identity(store.FORMAT, key, key.digest, earlier, runner.run.versions)
+        if isinstance(out, DefaultFolder):
+            out = identity.default_folder(Path(out), checked.name)
+        folder = ResultFolder(out, store.FORMAT, overwrite=overwrite, inputs=key.files)
+        return _run_in(folder, runner, identity, partial(_amend_key, runner.run, key, objects))
 
 
-def run_in_folder(runner: Runner, directory: Path, *, overwrite: bool, shown: bool) -> Run:
-    """Carry out or resume a run, and write its report."""
-    notify = notifier(shown)
-    with show_progress(runner.experiment.training.steps, shown=shown) as advance:
-        result = runner.in_folder(directory, overwrite=overwrite, progress=advance, notify=notify)
-    from shortcutlab.runs.report import write_run_report
+def _run_in(
+    folder: ResultFolder, runner: Runner, identity: Identity, at_stop: Callable[[], None]
+) -> Run:
+    """Train, resume or load a run, and write its report. One that it replaces stays until then."""
+    folder.check(resume=True)
+    with folder.locked():
+        target = identity.target(folder)
+        earlier = store.load_run(target.path) if target.exists() else None
+        if earlier is not None and earlier.status in ENDED:
+            log.info("This run is already in %s; --overwrite repeats it.", folder.path)
+            result = earlier
+        else:
+            if earlier is not None and earlier.last_fingerprint == identity.fingerprint:
+                runner.run.fingerprint = earlier.fingerprint
+            try:
+                result = runner.in_folder(target, at_stop=at_stop)
+            except KeyboardInterrupt:
+                log.info("Stopped at step %s. %s", f"{runner.run.steps:,}", folder.how_to_resume())
+                raise
+        from shortcutlab.runs.report import draw_report
 
-    write_run_report(directory, result)
+        target.redraw(lambda _: result, draw_report)
+        if target is not folder:
+            folder.promote_next()
+    result.directory = folder.path
     return result
 
 
-def default_directory(name: str, fingerprint: str) -> Path:
-    """Return a folder that the same command finds again, and a changed one does not."""
-    plain = re.sub(r"[^\w]+", "-", name).strip("-")[:40] or "experiment"
-    return Path("runs") / f"{plain}-{fingerprint[:8]}"
+def _amend_key(run: Run, key: RunKey, objects: Sequence[object]) -> None:
+    """Record what has become of a run's inputs while it trained."""
+    if path := next(filter(None, (files.changed() for files in key.data)), None):
+        log.warning("%s changed during the run, which will therefore not be reused.", path)
+        run.fingerprint = ""
+    elif objects:
+        # A probe may collect as it goes, and the same call must still recognise its own run.
+        digest, found = key.with_objects(objects)
+        if digest != run.fingerprint and found.unknown == key.unknown:
+            run.last_fingerprint = digest
+
+
+def objects_of(
+    experiment: Experiment, task: Task | None, model: object, probes: Sequence[Probe] = ()
+) -> list[object]:
+    """Return what stands, in a key, for the parts of an experiment that are Python objects."""
+    parts = {
+        "task": task and (type(task), task.digest()),
+        "model": model,
+        "method": experiment.method if experiment.method.name == OBJECT else None,
+        "probes": tuple(probes) or None,
+    }
+    return list(given(parts).items())
 
 
 def check_run(

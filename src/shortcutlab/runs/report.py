@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from shortcutlab._core.folders import ResultFolder
 from shortcutlab.probes.neurons import LEAD
 from shortcutlab.reports.pages import dotted, save_figures, write_page
 from shortcutlab.runs import figures as run_figures
 from shortcutlab.runs.results import Run
-from shortcutlab.runs.store import load_run
+from shortcutlab.runs.store import FORMAT, read_run
 from shortcutlab.runs.summary import effort, summarise
 
 _FIGURES = (
@@ -20,9 +21,12 @@ _FIGURES = (
 )
 
 
-def write_run_report(directory: Path, run: Run | None = None) -> Path:
-    """Draw the report and figures of the run in ``directory``; pass ``run`` to spare reading it."""
-    run = run or load_run(directory)
+def write_report(directory: Path) -> Path:
+    """Draw the report and figures of a stored run again."""
+    return ResultFolder(directory, FORMAT).redraw(read_run, draw_report)
+
+
+def draw_report(run: Run, directory: Path) -> Path:
     return write_page(
         directory,
         "runs/templates/run.html",

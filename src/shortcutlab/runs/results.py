@@ -1,11 +1,8 @@
 """The result of a run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cache
-from importlib import metadata
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from platform import python_version
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import check_choice, require
-from shortcutlab._version import __version__
 from shortcutlab.stats.groups import group_counts
 from shortcutlab.tasks import Task
 
@@ -39,6 +35,8 @@ class Run:
         backend: The learner that ran, ``"compiled"`` or ``"torch"``.
         steps: The number of steps taken.
         seconds: The time spent training and probing, over all restarts.
+        fingerprint: The key of its settings, data and code, by which it is recognised.
+        last_fingerprint: The key when it stopped, if it changed the state of a probe or a task.
         specification: Every setting, defaults included. `shortcutlab.run` takes it back.
         task: The task's description, its class and attribute names, and its groups' masses.
         versions: Of Python and the libraries that decide results.
@@ -57,6 +55,7 @@ class Run:
     steps: int = 0
     seconds: float = 0.0
     fingerprint: str = ""
+    last_fingerprint: str = ""
     specification: dict[str, Any]
     task: dict[str, Any]
     versions: dict[str, str]
@@ -114,6 +113,11 @@ class Run:
         return f"<Run {self.name!r}: {self.status} at step {self.steps:,}{metrics}>"
 
 
+def without_arrays(run: Run) -> Run:
+    """Return a copy without the traces and weights, which may be large."""
+    return replace(run, traces={}, task_arrays={}, weights={})
+
+
 def split_recording(arrays: Mapping[str, NDArray[Any]]) -> tuple[pd.DataFrame, NamedArrays]:
     """Sort what a recorder holds into a history and traces."""
     history = pd.DataFrame({name: array for name, array in arrays.items() if array.ndim == 1})
@@ -148,12 +152,3 @@ def describe_task(task: Task) -> tuple[dict[str, Any], NamedArrays]:
         images = (images - images.min()) / (np.ptp(images) or 1)
     pixels = np.round(255 * images).astype(np.uint8)
     return facts, {"images": pixels, "image_groups": np.stack([shown.y, shown.attribute], axis=1)}
-
-
-def current_versions(backend: str) -> dict[str, str]:
-    libraries = "numpy", "scikit-learn", "numba" if backend == "compiled" else "torch"
-    found = {name: _version_of(name) for name in libraries}
-    return {"shortcutlab": __version__, "python": python_version(), **found}
-
-
-_version_of = cache(metadata.version)

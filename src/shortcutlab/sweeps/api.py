@@ -1,5 +1,6 @@
 """`shortcutlab.sweep`."""
 
+import logging
 import numbers
 import os
 from collections.abc import Iterable, Mapping
@@ -7,15 +8,19 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
+from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError, check_count
-from shortcutlab._core.progress import is_watched, notifier, show_progress
+from shortcutlab._core.folders import DefaultFolder
 from shortcutlab._core.storage import check_overwrite
 from shortcutlab.runs.loading import Source, read_config
+from shortcutlab.runs.recognition import plain_name
 from shortcutlab.sweeps import store
 from shortcutlab.sweeps.grid import MAX_RUNS, Grid, expand
 from shortcutlab.sweeps.results import Sweep
 from shortcutlab.sweeps.sweeper import Sweeper
 from shortcutlab.sweeps.workers import ExecutorConfig
+
+log = logging.getLogger(__name__)
 
 
 def sweep(
@@ -59,15 +64,30 @@ def sweep(
     1.0
     """
     check_overwrite(out, overwrite)
-    place = ExecutorConfig(jobs, scheduler, executor)
+    workers = ExecutorConfig(jobs, scheduler, executor)
     grid = read_grid(experiment, settings or {}, over=over, seeds=seeds)
-    return carry_out(
-        Sweeper(grid, metric=metric, baseline=baseline),
-        place,
-        None if out is None else Path(out).expanduser(),
-        overwrite=overwrite,
-        shown=is_watched() if progress is None else progress,
-    )
+    sweeper = Sweeper(grid, metric=metric, baseline=baseline)
+    result = sweeper.sweep
+    if isinstance(out, DefaultFolder):
+        out = Path(out, f"{plain_name(result.name)}-sweep")
+    directory = None if out is None else Path(out).expanduser()
+    with logs.show(progress):
+        try:
+            sweeper.run(workers, directory, overwrite=overwrite)
+        except KeyboardInterrupt:
+            if directory is not None:
+                done = sweeper.count_stored(directory)
+                kept = f"{done:,} of {len(result.rows):,}"
+                command = (
+                    "The same command without --overwrite" if overwrite else "The same command"
+                )
+                log.info("Stopped with %s runs in %s. %s does the rest.", kept, directory, command)
+            raise
+    if directory is not None:
+        from shortcutlab.sweeps.report import draw_report
+
+        store.save_sweep(result, sweeper.folder(directory, overwrite=overwrite), draw_report)
+    return result
 
 
 def read_grid(
@@ -87,31 +107,3 @@ def read_grid(
             seeds = range(check_count("seeds", seeds, least=1, most=MAX_RUNS))
         changes["sweep.seed"] = list(seeds)  # type: ignore[arg-type]
     return expand(read_config(experiment), changes)
-
-
-def carry_out(
-    sweeper: Sweeper, place: ExecutorConfig, directory: Path | None, *, overwrite: bool, shown: bool
-) -> Sweep:
-    """Carry out a sweep, and write its table and report."""
-    result = sweeper.sweep
-    notify = notifier(shown)
-    try:
-        with show_progress(len(result.rows), unit="run", shown=shown) as advance:
-            sweeper.carry_out(
-                place, directory, overwrite=overwrite, progress=advance, notify=notify
-            )
-    except KeyboardInterrupt:
-        if directory is not None:
-            kept = sum(row.run is not None for row in result.rows)
-            notify(
-                f"Stopped with {kept:,} of {len(result.rows):,} runs in {directory}. "
-                f"The same command{' without --overwrite' * overwrite} does the rest."
-            )
-        raise
-    if directory is not None:
-        from shortcutlab.sweeps.report import write_sweep_report
-
-        with store.locked(directory):
-            store.save_plan(result, directory)
-            write_sweep_report(directory, result)
-    return result

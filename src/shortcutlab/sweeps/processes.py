@@ -13,6 +13,8 @@ from typing import Any
 
 from joblib.externals import loky
 
+from shortcutlab._core.text import printable
+
 _ONE_THREAD = {
     f"{library}_THREADS": "1"
     for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "BLIS_NUM", "VECLIB_MAXIMUM", "RAYON_NUM")
@@ -28,6 +30,8 @@ class Processes(ThreadPoolExecutor):
 
     def __init__(self, count: int) -> None:
         super().__init__(count)
+        # loky takes a large model for a leak. It then restarts the process, which does no harm.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
         self._pools: dict[int, Any] = {}
         self._guard, self._closed = threading.Lock(), False
         self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
@@ -81,9 +85,9 @@ def _prepare(lifeline: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(OSError):
         os.dup2(2, 1)  # What a user's code prints must not spoil --json.
-    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
-    # loky takes a large model for a leak, and would restart the process with a warning.
-    loky.process_executor._USE_PSUTIL = False
+    warnings.showwarning = lambda message, *_, **__: print(
+        printable(f"Warning: {message}"), file=sys.stderr
+    )
     threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
 
 

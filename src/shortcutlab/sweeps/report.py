@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from shortcutlab._core.folders import ResultFolder
 from shortcutlab._core.storage import write_text
 from shortcutlab.reports.pages import dotted, save_figures, write_page
 from shortcutlab.sweeps import figures as sweep_figures
@@ -20,34 +21,36 @@ _MAX_LISTED_RUNS = 500
 _MAX_ERRORS = 20
 
 
-def write_sweep_report(directory: Path, sweep: Sweep | None = None) -> Path:
-    """Write the table, leaderboards, figures and page; pass ``sweep`` to spare reading it."""
-    with store.locked(directory):
-        sweep = sweep or store.load_sweep(directory)
-        store.save_table(sweep, directory)
-        boards = sweep_tables.boards(sweep)
-        write_text(directory / store.MARKDOWN, sweep_tables.as_markdown(boards))
-        write_text(directory / store.LATEX, sweep_tables.as_latex(boards))
-        runs = finished(sweep.rows)
-        return write_page(
-            directory,
-            "sweeps/templates/sweep.html",
-            sweep=sweep,
-            summary=[sweep_words.tally(sweep), *sweep_words.verdicts(sweep)],
-            failures=sweep_words.failures(sweep, most=_MAX_ERRORS),
-            boards=boards,
-            note=sweep_tables.NOTE,
-            metric=sweep_tables.METRIC_NAMES[sweep.metric].lower(),
-            figures=save_figures(_FIGURES, sweep if runs else None, directory),
-            is_cut=len(sweep.cells) > sweep_figures.MAX_DIFFICULTIES
-            or len(sweep.entries) > sweep_figures.MAX_ENTRIES,
-            thresholds=[f"{value:g}" for value in sorted({run.threshold for run in runs})],
-            arrivals=_arrivals(sweep),
-            methods=_methods(sweep),
-            listed=[(row, describe(row.settings)) for row in sweep.rows[:_MAX_LISTED_RUNS]],
-            shared=_shared_settings([run.specification for run in runs]),
-            versions=sorted({pair for run in runs for pair in run.versions.items()}),
-        )
+def write_report(directory: Path) -> Path:
+    """Write the table, leaderboards, figures and page of a stored sweep again."""
+    return ResultFolder(directory, store.FORMAT).redraw(store.read_sweep, draw_report)
+
+
+def draw_report(sweep: Sweep, directory: Path) -> Path:
+    store.write_table(sweep, directory)
+    boards = sweep_tables.boards(sweep)
+    write_text(directory / store.MARKDOWN, sweep_tables.as_markdown(boards))
+    write_text(directory / store.LATEX, sweep_tables.as_latex(boards))
+    runs = finished(sweep.rows)
+    return write_page(
+        directory,
+        "sweeps/templates/sweep.html",
+        sweep=sweep,
+        summary=[sweep_words.tally(sweep), *sweep_words.verdicts(sweep)],
+        failures=sweep_words.failures(sweep, most=_MAX_ERRORS),
+        boards=boards,
+        note=sweep_tables.NOTE,
+        metric=sweep_tables.METRIC_NAMES[sweep.metric].lower(),
+        figures=save_figures(_FIGURES, sweep if runs else None, directory),
+        is_cut=len(sweep.cells) > sweep_figures.MAX_DIFFICULTIES
+        or len(sweep.entries) > sweep_figures.MAX_ENTRIES,
+        thresholds=[f"{value:g}" for value in sorted({run.threshold for run in runs})],
+        arrivals=_arrivals(sweep),
+        methods=_methods(sweep),
+        listed=[(row, describe(row.settings)) for row in sweep.rows[:_MAX_LISTED_RUNS]],
+        shared=_shared_settings([run.specification for run in runs]),
+        versions=sorted({pair for run in runs for pair in run.versions.items()}),
+    )
 
 
 def _arrivals(sweep: Sweep) -> Board:

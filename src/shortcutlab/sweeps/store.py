@@ -1,92 +1,71 @@
-"""The sweep folder: a folder for each run, named by its key, and the latest grid's results.
+"""The sweep format: a folder for each run, named by its key, and the latest grid's results.
 
-Every write is under the folder's lock, so any number of sweeps can share it.
+Every write waits for the folder's lock, so any number of sweeps can share it.
 """
 
+import json
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from shortcutlab._core import storage
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.folders import Format, ResultFolder, page_files
+from shortcutlab._core.hashing import digest_of
 from shortcutlab.runs import store as run_store
-from shortcutlab.runs.results import ENDED, Run
-from shortcutlab.sweeps.files import key_of
+from shortcutlab.runs.results import Run, without_arrays
 from shortcutlab.sweeps.results import Row, Sweep
 
-FORMAT_VERSION = 1
-DOCUMENT, TABLE, TABLE_CSV = "sweep.json", "table.parquet", "table.csv"
+TABLE, TABLE_CSV = "table.parquet", "table.csv"
 MARKDOWN, LATEX = "leaderboard.md", "leaderboard.tex"
 RUNS, EARLIER = "runs", "earlier"
-
-_RESULTS = (TABLE, TABLE_CSV, MARKDOWN, LATEX, "report.html", "figures")
+_PAGE = page_files("ranking", "grid", "curves", "arrivals")
+FORMAT = Format("sweep", 1, (TABLE, TABLE_CSV, MARKDOWN, LATEX, *_PAGE))
 _FIELDS = ("name", "keys", "difficulty_keys", "metric", "baseline")
 _ROW_FIELDS = ("settings", "seed", "key", "error")
 
 
-def check_folder(directory: Path, *, overwrite: bool) -> None:
+def check_folder(folder: ResultFolder, *, overwrite: bool) -> None:
     """Refuse a folder in which a sweep would replace what is not a sweep's."""
-    try:
-        storage.check_writable(directory, _RESULTS, overwrite=overwrite)
-    except InputError:
-        if not (directory / DOCUMENT).is_file():
-            raise
-        storage.check_writable(directory, (), overwrite=False)
-    if (directory / run_store.DOCUMENT).exists():
-        raise InputError(f"{directory} holds a single run. Choose another folder for the sweep.")
-    if (directory / DOCUMENT).exists() and not overwrite:
-        _read(directory)
+    if (folder.path / run_store.FORMAT.document).exists():
+        raise InputError(f"{folder.path} holds a single run. Choose another folder for the sweep.")
+    folder.check(resume=True)
+    if folder.exists() and not overwrite:
+        folder.read(_read)
 
 
-@contextmanager
-def locked(directory: Path) -> Iterator[None]:
-    """Wait for the folder's lock. One thread may take it again."""
-    directory.mkdir(parents=True, exist_ok=True)
-    with FileLock(directory.resolve() / ".lock", is_singleton=True):
-        yield
-
-
-def find_run(runs: Path, key: str) -> Run | None:
-    """Return a finished run without its arrays. One that is damaged counts as not done."""
-    try:
-        run = run_store.read_run(runs / key, arrays=False)
-    except InputError:
-        return None
-    return run if run.status in ENDED else None
-
-
-def keep_run(directory: Path, key: str, run: Run, *, overwrite: bool) -> Run:
+def keep_run(folder: ResultFolder, key: str, run: Run, *, replace: bool) -> Run:
     """Store a run, unless another sweep just has, and return it without its arrays."""
-    folder = directory / RUNS / key
-    with locked(directory):
-        if not overwrite and (earlier := find_run(folder.parent, key)):
+    path = folder.path / RUNS / key
+    with folder.locked():
+        if not replace and (earlier := run_store.find_run(path)):
             return earlier
-        if folder.exists():
-            (folder / run_store.DOCUMENT).unlink(missing_ok=True)  # First, in case of a kill.
-            shutil.rmtree(folder)
-        run_store.save_run(run, folder)
-    return replace(run, traces={}, task_arrays={}, weights={})
+        run_store.save_run(run, ResultFolder(path, run_store.FORMAT, dedicated=True))
+    return without_arrays(run)
 
 
-def save_plan(sweep: Sweep, directory: Path) -> None:
-    """Make this grid the folder's latest. The results of another move to ``earlier/``."""
-    body = {field: getattr(sweep, field) for field in _FIELDS}
-    body["runs_folder"] = RUNS
-    body["rows"] = [{field: getattr(row, field) for field in _ROW_FIELDS} for row in sweep.rows]
-    with locked(directory):
-        storage.remove_partial_files(directory)
-        _set_aside(directory, {row.key for row in sweep.rows})
-        storage.write_document(directory / DOCUMENT, body, kind="sweep", version=FORMAT_VERSION)
-    sweep.directory = directory
+def save_plan(sweep: Sweep, folder: ResultFolder) -> None:
+    """Make this grid the folder's latest, before its runs are done."""
+    with folder.locked():
+        outdated = folder.files() if _set_aside(sweep, folder) else []
+        with folder.updating(remove=outdated) as stage:
+            _write_document(sweep, stage)
+    sweep.directory = folder.path
 
 
-def save_table(sweep: Sweep, directory: Path) -> None:
+def save_sweep(sweep: Sweep, folder: ResultFolder, draw: Callable[[Sweep, Path], object]) -> None:
+    """Make this grid the folder's latest, with the files that ``draw`` makes of it."""
+    with folder.locked():
+        _set_aside(sweep, folder)
+        with folder.replacing() as stage:
+            _write_document(sweep, stage)
+            draw(sweep, stage)
+    sweep.directory = folder.path
+
+
+def write_table(sweep: Sweep, directory: Path) -> None:
     storage.write_parquet(directory / TABLE, sweep.table)
     storage.write_csv(directory / TABLE_CSV, sweep.table)
 
@@ -96,40 +75,48 @@ def load_sweep(directory: str | os.PathLike[str]) -> Sweep:
 
     The sweep may be unfinished or still at work: its missing runs have the status ``"pending"``.
     """
-    directory = Path(directory).expanduser()
-    if not (directory / DOCUMENT).is_file():
-        raise InputError(f"{directory} is not a sweep folder: it has no {DOCUMENT}.")
+    return ResultFolder(directory, FORMAT).read(read_sweep)
+
+
+def read_sweep(directory: Path) -> Sweep:
+    if not (directory / FORMAT.document).is_file():
+        raise InputError(f"{directory} is not a sweep folder: it has no {FORMAT.document}.")
     document = _read(directory)
     runs = directory / document["runs_folder"]
     rows = [Row(**{field: row[field] for field in _ROW_FIELDS}) for row in document["rows"]]
     for row in rows:
-        row.run = find_run(runs, row.key)
+        row.run = run_store.find_run(runs / row.key)
         row.cached = row.run is not None
     return Sweep(**{field: document[field] for field in _FIELDS}, rows=rows, directory=directory)
 
 
+def _write_document(sweep: Sweep, directory: Path) -> None:
+    body = {field: getattr(sweep, field) for field in _FIELDS}
+    body["runs_folder"] = RUNS
+    body["rows"] = [{field: getattr(row, field) for field in _ROW_FIELDS} for row in sweep.rows]
+    FORMAT.write_document(directory, body)
+
+
 def _read(directory: Path) -> dict[str, Any]:
-    path, fields = directory / DOCUMENT, (*_FIELDS, "runs_folder", "rows")
-    document = storage.read_document(path, kind="sweep", version=FORMAT_VERSION, fields=fields)
+    document = FORMAT.read_document(directory, (*_FIELDS, "runs_folder", "rows"))
     for row in document["rows"] or [{}]:
-        storage.check_fields(path, row, _ROW_FIELDS)
+        storage.check_fields(directory / FORMAT.document, row, _ROW_FIELDS)
     return document
 
 
-def _set_aside(directory: Path, keys: set[str]) -> None:
-    """Keep the latest grid's results, unless ``keys`` has all its runs and so repeats them."""
+def _set_aside(sweep: Sweep, folder: ResultFolder) -> bool:
+    """Copy the latest grid's results to ``earlier/``, unless ``sweep`` has all its runs."""
     try:
-        document = _read(directory)
+        document = _read(folder.path)
     except InputError:
-        return
-    earlier_keys = [row["key"] for row in document["rows"]]
-    if keys.issuperset(earlier_keys):
-        return
-    target = directory / EARLIER / key_of(earlier_keys)[:8]
-    document["runs_folder"] = f"../../{RUNS}"
-    storage.write_document(target / DOCUMENT, document, kind="sweep", version=FORMAT_VERSION)
-    for path in (directory / name for name in _RESULTS):
-        for file in [path] if path.is_file() else [f for f in path.glob("*") if f.is_file()]:
-            moved = target / file.relative_to(directory)
-            moved.parent.mkdir(exist_ok=True)
-            file.replace(moved)
+        return False
+    keys = [row["key"] for row in document["rows"]]
+    if {row.key for row in sweep.rows}.issuperset(keys):
+        return False
+    target = ResultFolder(folder.path / EARLIER / digest_of(json.dumps(keys))[:8], FORMAT)
+    with target.updating() as stage:
+        for name in folder.files():
+            (stage / name).parent.mkdir(exist_ok=True)
+            shutil.copy2(folder.path / name, stage / name)
+        FORMAT.write_document(stage, document | {"runs_folder": f"../../{RUNS}"})
+    return True

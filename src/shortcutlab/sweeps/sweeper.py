@@ -1,26 +1,34 @@
-"""Carry out a grid: skip what is finished, hand out the rest, and store each run as it ends."""
+"""Run a grid: skip what is finished, hand out the rest, and store each run as it ends."""
 
 import json
+import logging
 from collections import Counter
-from collections.abc import Callable
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
+from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError, check_choice
-from shortcutlab._core.progress import Progress
+from shortcutlab._core.folders import ResultFolder
+from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.storage import to_json
+from shortcutlab.runs import reuse
+from shortcutlab.runs.inputs import FileHashes
+from shortcutlab.runs.key import run_key
 from shortcutlab.runs.results import Run
 from shortcutlab.runs.specification import Experiment
+from shortcutlab.runs.store import find_run
 from shortcutlab.sweeps import store
 from shortcutlab.sweeps.dispatch import Dispatcher, Job
-from shortcutlab.sweeps.files import FileHashes, key_of
 from shortcutlab.sweeps.grid import Grid
 from shortcutlab.sweeps.results import METRICS, OWN_COLUMNS, Row, Sweep
 from shortcutlab.sweeps.workers import ExecutorConfig, SharedExecutor
 
+log = logging.getLogger(__name__)
+
 
 class Sweeper:
-    """One sweep, to be carried out once. Bad input is refused before anything is written."""
+    """One sweep, to be run once. Bad input is refused before anything is written."""
 
     def __init__(
         self, grid: Grid, *, metric: str = METRICS[0], baseline: str | None = None
@@ -29,7 +37,8 @@ class Sweeper:
         keys = [axis.key for axis in grid.axes]
         if taken := set(keys) & {*OWN_COLUMNS, *METRICS}:
             raise InputError(f"The table has a column {min(taken)!r} of its own. Rename the list.")
-        self._library = FileHashes()
+        self._hashes = FileHashes()
+        self._hub_names: dict[str, str | None] = {}
         self._jobs: dict[str, Job] = {}
         self._rows: dict[str, list[Row]] = {}  # Two combinations may come to the same run.
         self._ended = 0
@@ -47,61 +56,83 @@ class Sweeper:
         self.sweep.baseline = self._plainest_entry(grid) if baseline is None else baseline
         check_choice("baseline", self.sweep.baseline, self.sweep.entries)
 
-    def carry_out(
-        self,
-        place: ExecutorConfig | SharedExecutor,
-        directory: Path | None,
-        *,
-        overwrite: bool = False,
-        progress: Progress = lambda *_: None,
-        notify: Callable[[str], None] = lambda _: None,
+    def run(
+        self, executor: ExecutorConfig | SharedExecutor, out: Path | None, *, overwrite: bool
     ) -> None:
-        """Fill in `sweep`. Without a ``directory``, its runs stay in memory."""
+        """Fill in `sweep`, skipping the runs that ``out`` has. Without it, runs stay in memory."""
+        folder = None if out is None else self.folder(out, overwrite=overwrite)
 
         def is_wanted(job: Job) -> bool:
-            if directory is None or overwrite:
+            if out is None or overwrite or job.key.unknown:
                 return True
-            if run := store.find_run(directory / store.RUNS, job.key):
-                self._record(job, run, progress, cached=True)
+            if run := find_run(out / store.RUNS / job.key.name):
+                self._record(job, run, cached=True)
             return run is None
 
-        if directory is not None:
-            store.check_folder(directory, overwrite=overwrite)
+        if folder is not None:
+            store.check_folder(folder, overwrite=overwrite)
         jobs = list(filter(is_wanted, self._jobs.values()))
-        if found := sum(row.cached for row in self.sweep.rows):
-            notify(f"{found:,} of {len(self.sweep.rows):,} runs are already in {directory}.")
+        if out is not None:
+            self._tell_of_reuse(out)
         if not jobs:
             return
-        with place.opened(len(jobs), notify) as workers:
-            if directory is not None:
-                store.save_plan(self.sweep, directory)
-            with closing(Dispatcher(workers, self._library).results(jobs, is_wanted)) as results:
+        with executor.opened(len(jobs)) as workers:
+            if folder is not None:
+                store.save_plan(self.sweep, folder)
+            # Another sweep may finish a job before its turn comes.
+            results = Dispatcher(workers, self._hashes).results(filter(is_wanted, jobs))
+            with closing(results):
                 for job, result in results:
-                    if directory is not None and isinstance(result, Run):
-                        result = store.keep_run(directory, job.key, result, overwrite=overwrite)
-                    self._record(job, result, progress)
+                    if folder is not None and isinstance(result, Run):
+                        result = store.keep_run(
+                            folder, job.key.name, result, replace=overwrite or bool(job.key.unknown)
+                        )
+                    self._record(job, result)
+
+    def count_stored(self, out: Path) -> int:
+        """Return how many rows have their run in ``out``."""
+        return sum(bool(row.run or find_run(out / store.RUNS / row.key)) for row in self.sweep.rows)
+
+    def folder(self, out: Path, *, overwrite: bool) -> ResultFolder:
+        sets = {files for job in self._jobs.values() for files in job.key.file_sets}
+        inputs = (path for files in sets for path in files.stamps)
+        return ResultFolder(out, store.FORMAT, overwrite=overwrite, inputs=inputs, wait=True)
+
+    def _tell_of_reuse(self, out: Path) -> None:
+        reused = [(row.key, row.run) for row in self.sweep.rows if row.cached and row.run]
+        if not reused:
+            return
+        counts = f"{len(reused):,} of {len(self.sweep.rows):,}"
+        log.info("%s runs are already in %s.", counts, out)
+        changes, versions = [], cache(reuse.current_versions)
+        for name, run in reused:
+            libraries = frozenset(self._jobs[name].key.libraries)
+            current = versions(run.backend, self._hub_names[name], libraries)
+            changes += reuse.differences(run.versions, current)
+        has_code = any(self._jobs[name].key.has_users_code for name, _ in reused)
+        reuse.warn_of_reuse(out, changes, has_users_code=has_code)
 
     def _row(self, settings: dict[str, object], experiment: Experiment) -> Row:
         table = experiment.as_table()
         settings = json.loads(to_json(settings))  # As they will be when read back.
         try:
-            key, files = self._library.identify(table)
+            key = run_key(experiment, hashes=self._hashes)
         except (InputError, OSError) as error:
             self._ended += 1
-            return Row(settings=settings, seed=experiment.seed, key=key_of(table), error=str(error))
-        row = Row(settings=settings, seed=experiment.seed, key=key)
-        self._jobs.setdefault(key, Job(key, table, files))
-        self._rows.setdefault(key, []).append(row)
+            name = digest_of(json.dumps(table, sort_keys=True))[:16]
+            return Row(settings=settings, seed=experiment.seed, key=name, error=str(error))
+        row = Row(settings=settings, seed=experiment.seed, key=key.name)
+        self._jobs.setdefault(key.name, Job(table, key, key.digest))
+        self._hub_names[key.name] = experiment.model.hub_name
+        self._rows.setdefault(key.name, []).append(row)
         return row
 
-    def _record(
-        self, job: Job, result: Run | str, progress: Progress, *, cached: bool = False
-    ) -> None:
-        for row in self._rows[job.key]:
+    def _record(self, job: Job, result: Run | str, *, cached: bool = False) -> None:
+        for row in self._rows[job.key.name]:
             row.run, row.error = (result, None) if isinstance(result, Run) else (None, result)
             row.cached = cached
             self._ended += 1
-        progress(self._ended, {})
+        logs.progress(self._ended, len(self.sweep.rows), "run")
 
     def _plainest_entry(self, grid: Grid) -> str:
         """Return the first entry that is ERM on the task that most share, or else the first."""

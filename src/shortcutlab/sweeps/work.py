@@ -1,41 +1,70 @@
-"""The one function that workers call: settings in, a run out, and nothing left behind."""
+"""The one function that workers call: settings in, a run out."""
 
 import sys
-import tempfile
 import threading
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import Path, PurePath
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from shortcutlab._core import plugins
 from shortcutlab._core.errors import InputError
-from shortcutlab._version import __version__
+from shortcutlab._core.folders import ResultFolder
+from shortcutlab._core.sources import own_digest, sources_of
+from shortcutlab.runs import store
+from shortcutlab.runs.key import Table
 from shortcutlab.runs.results import Run
 from shortcutlab.runs.runner import Runner
 from shortcutlab.runs.specification import Experiment
-from shortcutlab.sweeps.files import Table, replaced
+from shortcutlab.sweeps import bundles
 
-FileBundle = Mapping[str, bytes]
+Build = Callable[[Experiment], Runner]
 
-_SENT = "<sent>"  # Starts a path that is to be looked up in the parcel.
 _GLOBAL_STATE = threading.Lock()  # PyTorch's generators and Python's import path.
 
 
-def carry_out(table: Table, version: str, bundle: FileBundle | None = None) -> Run | str:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Request:
+    """A job as a worker gets it.
+
+    Attributes:
+        versions: Those that only the client knows, to record with the run.
+        source: The digest of the client's shortcutlab.
+        installed: The client's digest of each module that the worker must have for itself.
+    """
+
+    table: Table
+    build: Build
+    fingerprint: str
+    versions: Mapping[str, str]
+    folder: Path | None
+    source: str
+    installed: Mapping[str, str]
+
+
+def run_request(request: Request, bundle: bundles.FileBundle | None = None) -> Run | str:
     """Return the run, or what went wrong as text, which travels better than an exception."""
-    if version != __version__:
-        return f"A worker has shortcutlab {__version__}, not {version}. Install the same on all."
     with ExitStack() as stack:
         root = ""
         try:
+            _check_code(request)
             if bundle:
-                root = stack.enter_context(_unpacked(bundle))
-                table = replaced(table, lambda _, text: text.replace(_SENT, root))
-            return _run(table)
+                root = stack.enter_context(bundles.unpacked(bundle))
+                table = bundles.with_texts(
+                    request.table, lambda _, t: t.replace(bundles.SENT, root)
+                )
+                request = replace(request, table=table)
+            return _run_on_one_thread(request)
         except (Exception, SystemExit) as error:
             return error_text(error).replace(root, "") + _place_of(error)
+
+
+def run_here(request: Request) -> Run:
+    """Run in the caller's process, with its threads. Errors are the caller's too."""
+    return _train(_runner(request), request)
 
 
 def error_text(error: BaseException) -> str:
@@ -50,47 +79,46 @@ def _place_of(error: BaseException) -> str:
         return ""
     frames = list(traceback.walk_tb(error.__traceback__))
     users = [
-        each for each in frames if "_shortcutlab_user_" in each[0].f_globals.get("__name__", "")
+        each for each in frames if plugins.USERS_PREFIX in each[0].f_globals.get("__name__", "")
     ]
     frame, line = (users or frames)[-1]
     return f" ({Path(frame.f_code.co_filename).name}, line {line})"
 
 
-def sent_path(path: str | PurePath) -> str:
-    """Return what a worker calls a file of the client. Files keep their places to each other."""
-    path = PurePath(path)
-    drive = "".join(filter(str.isalnum, path.drive))
-    return "/".join(filter(None, [_SENT, drive, *path.parts[1:]]))
+def _check_code(request: Request) -> None:
+    """Refuse to store, under the client's key, what other code would compute."""
+    if request.source != own_digest():
+        raise InputError(
+            "A worker has another version of shortcutlab. Install the same on all, and restart "
+            "any process that was running before."
+        )
+    for module, digest in request.installed.items():
+        found = sources_of(module)
+        if found.files and found.digest() != digest:
+            raise InputError(f"A worker has other code in {module}. Install the same on all.")
 
 
-def pack(paths: Iterable[Path]) -> FileBundle:
-    return {sent_path(path): path.read_bytes() for path in paths}
+def _runner(request: Request) -> Runner:
+    runner = request.build(Experiment.parse(request.table))
+    runner.run.fingerprint = request.fingerprint
+    runner.run.versions |= request.versions
+    return runner
 
 
-@contextmanager
-def _unpacked(bundle: FileBundle) -> Iterator[str]:
-    with tempfile.TemporaryDirectory(prefix="shortcutlab-") as folder:
-        root = str(Path(folder).resolve())
-        for name, content in bundle.items():
-            path = Path(name.replace(_SENT, root))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        try:
-            yield root
-        finally:  # A worker outlives the sweep, and must not meet the next with this one's code.
-            for name, module in list(sys.modules.items()):
-                if str(getattr(module, "__dict__", {}).get("__file__")).startswith(root):
-                    sys.modules.pop(name, None)
+def _train(runner: Runner, request: Request) -> Run:
+    if request.folder is None:
+        return runner.in_memory()
+    return runner.in_folder(ResultFolder(request.folder, store.FORMAT, dedicated=True))
 
 
-def _run(table: Table) -> Run:
+def _run_on_one_thread(request: Request) -> Run:
     with _GLOBAL_STATE:
-        runner = Runner(Experiment.parse(table))
+        runner = _runner(request)
         if "torch" in sys.modules:
             with _one_torch_thread(), _one_thread:
-                return runner.in_memory()
+                return _train(runner, request)
     with _one_thread:
-        return runner.in_memory()
+        return _train(runner, request)
 
 
 @contextmanager

@@ -1,19 +1,22 @@
-"""Where runs are carried out: local processes, a Dask cluster, or any executor."""
+"""Where runs take place: local processes, a Dask cluster, or any executor."""
 
 import logging
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from shortcutlab._core.errors import InputError, check_count, require
-from shortcutlab.sweeps.work import FileBundle
+from shortcutlab.sweeps.bundles import FileBundle
 
 MAX_JOBS = 1024
 _MAX_SUBMITTED = 2000
 _SECONDS_TO_CONNECT = 10
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -22,14 +25,16 @@ class Workers:
 
     ``send`` is None where the workers read this machine's disk. It turns a parcel into the argument
     that stands for it, and unless ``sends_once``, that is copied for each run. ``shared`` are the
-    errors that a run can get from another run's crash.
+    errors that a run can get from another run's crash. ``watch`` is called while no run ends.
+    Without ``submit``, runs take place in the calling process.
     """
 
-    submit: Callable[..., Future[Any]]
+    submit: Callable[..., Future[Any]] | None = None
     ahead: int = _MAX_SUBMITTED
     send: Callable[[FileBundle], Any] | None = None
     sends_once: bool = False
     shared: tuple[type[Exception], ...] = ()
+    watch: Callable[[], None] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -52,12 +57,16 @@ class ExecutorConfig:
                     "scheduler must be an address, such as tcp://127.0.0.1:8786 or a cluster's "
                     f"scheduler_address, not {self.scheduler!r}."
                 )
-            require("distributed", extra="cluster", purpose="A sweep on a Dask cluster")
+            require("distributed", extra="cluster", purpose="Running on a Dask cluster")
         if self.executor is not None and not isinstance(self.executor, Executor):
             raise InputError(
                 "executor must be a concurrent.futures.Executor, "
                 f"not {type(self.executor).__name__}."
             )
+
+    @property
+    def is_chosen(self) -> bool:
+        return any(value is not None for value in vars(self).values())
 
     @property
     def processes(self) -> int:
@@ -67,9 +76,9 @@ class ExecutorConfig:
         return int(self.jobs or cpu_count())
 
     @contextmanager
-    def opened(self, runs: int, notify: Callable[[str], None]) -> Iterator[Workers]:
+    def opened(self, runs: int) -> Iterator[Workers]:
         if self.scheduler is not None:
-            with _cluster(self.scheduler, notify) as workers:
+            with _cluster(self.scheduler) as workers:
                 yield workers
         elif self.executor is not None:
             is_here = isinstance(self.executor, ThreadPoolExecutor | ProcessPoolExecutor)
@@ -83,22 +92,22 @@ class ExecutorConfig:
 
 
 class SharedExecutor(ExitStack):
-    """Starts a place's workers for the first sweep that needs them, and keeps them until exit."""
+    """Starts the workers for the first study that needs them, and keeps them until exit."""
 
-    def __init__(self, place: ExecutorConfig) -> None:
+    def __init__(self, config: ExecutorConfig) -> None:
         super().__init__()
-        self._place = place
+        self._config = config
         self._workers: Workers | None = None
 
     @contextmanager
-    def opened(self, runs: int, notify: Callable[[str], None]) -> Iterator[Workers]:
+    def opened(self, runs: int) -> Iterator[Workers]:
         if self._workers is None:  # Local processes start one by one, as runs call for them.
-            self._workers = self.enter_context(self._place.opened(MAX_JOBS, notify))
+            self._workers = self.enter_context(self._config.opened(MAX_JOBS))
         yield self._workers
 
 
 @contextmanager
-def _cluster(address: str, notify: Callable[[str], None]) -> Iterator[Workers]:
+def _cluster(address: str) -> Iterator[Workers]:
     from distributed import Client, KilledWorker
     from distributed.utils import silence_logging_cmgr
 
@@ -110,20 +119,55 @@ def _cluster(address: str, notify: Callable[[str], None]) -> Iterator[Workers]:
             "Start one with `dask scheduler`, and give the address that it prints."
         ) from error
 
+    executor = client.get_executor(pure=False)
+
     def send(bundle: FileBundle) -> Any:
         # Scattered data would be lost with the worker that held it. A task is made again.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
+        with _allowing_large_tasks():
             return client.submit(_Holder(bundle), pure=False)
 
+    def submit(function: Callable[..., Any], request: object, bundle: object) -> Future[Any]:
+        with _allowing_large_tasks():
+            future: Future[Any] = executor.submit(partial(function, request), bundle)
+        return future
+
     try:
-        if not client.nthreads():
-            notify(f"Waiting for workers to join {address}.")
-        submit = client.get_executor(pure=False).submit
-        yield Workers(submit, send=send, sends_once=True, shared=(KilledWorker,))
+        watch = _WorkerWatch(client, address)
+        yield Workers(submit, send=send, sends_once=True, shared=(KilledWorker,), watch=watch)
     finally:
         with silence_logging_cmgr(logging.CRITICAL):  # A lost scheduler would log tracebacks.
             client.close()
+
+
+@contextmanager
+def _allowing_large_tasks() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
+
+
+class _WorkerWatch:
+    """Says when a cluster has no workers, since runs then wait for as long as that lasts."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
+        self._has_workers = bool(client.nthreads())
+        if not self._has_workers:
+            log.info("Waiting for workers to join %s.", address)
+
+    def __call__(self) -> None:
+        if self._client.status != "running":  # The runs are then cancelled, which is reported.
+            return
+        with suppress(OSError):
+            had_workers, self._has_workers = self._has_workers, bool(self._client.nthreads())
+            if had_workers and not self._has_workers:
+                log.warning(
+                    "Every worker has left %s, so the remaining runs wait for new ones. After "
+                    "Ctrl-C, the same command goes on from the runs that it has stored.",
+                    self._address,
+                )
+            elif self._has_workers and not had_workers:
+                log.info("Workers have joined %s.", self._address)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

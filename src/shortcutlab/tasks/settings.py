@@ -4,10 +4,10 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from shortcutlab._core import plugins
-from shortcutlab._core.settings import Settings, folder_of
+from shortcutlab._core.settings import PathText, Settings, folder_of
 from shortcutlab.readers.images import NAMED_SETS
 from shortcutlab.tasks.base import Task
 from shortcutlab.tasks.boolean.notation import users_reference
@@ -32,14 +32,18 @@ def _name_or_full_path(value: Any, info: ValidationInfo) -> Any:
     return value if value in NAMED_SETS else _full_path(value, info)
 
 
+def _path_unless_named(text: str) -> str:
+    return text if text in NAMED_SETS else PathText(text)
+
+
 def _anchored_function(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, str) and (found := users_reference(value)):
         return ":".join(filter(None, [plugins.anchor(found[0], folder_of(value, info)), found[1]]))
     return value
 
 
-FullPath = Annotated[str, BeforeValidator(_full_path)]
-ImageData = Annotated[str, BeforeValidator(_name_or_full_path)]
+FullPath = Annotated[str, BeforeValidator(_full_path), AfterValidator(PathText)]
+ImageData = Annotated[str, BeforeValidator(_name_or_full_path), AfterValidator(_path_unless_named)]
 Strength = Annotated[float, Field(ge=0, le=1)]
 _Function = Annotated[str, BeforeValidator(_anchored_function)]
 
@@ -56,6 +60,14 @@ class TaskSettings(Settings):
 
     @abstractmethod
     def build(self, seed: int) -> Task: ...
+
+    def files(self) -> dict[str, list[Path]]:
+        """Return the files that the task reads beyond those that its settings name.
+
+        Each list stands under the name of a setting, and replaces what that setting names. A
+        change to one of the files makes a new run, and they are sent to a cluster's workers.
+        """
+        return {}
 
 
 class BooleanSettings(TaskSettings):

@@ -8,8 +8,8 @@ from torch import nn
 
 from shortcutlab._core.errors import InputError, require
 from shortcutlab.learners.pytorch.models import image_shape
+from shortcutlab.learners.settings import RESNET18_WEIGHTS
 
-RESNET18_WEIGHTS = "timm/resnet18.a1_in1k"
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _SMALL_SIDE = 64  # Up to here, ImageNet's stem would throw most of the image away.
 _PATCHES_A_SIDE = 8

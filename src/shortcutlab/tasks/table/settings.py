@@ -1,5 +1,6 @@
 """The ``[task]`` table of a public benchmark, or of a user's own table."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,6 +22,10 @@ class _ListedSettings(TaskSettings):
     size: int | None = Field(None, ge=1, le=4096)
     strength: Strength | None = None
     evaluation_rows: int = Field(EVALUATION_ROWS, ge=2)
+
+    def _images(self, listing: Any) -> list[Path]:
+        paths = [] if listing.image is None else listing.paths(self.root)
+        return [Path(os.path.normpath(path)) for path in paths]
 
     def _task(self, listing: Any, x: Any, columns: tuple[str, str, str], seed: int) -> Task:
         """Make the task, taking the inputs from ``listing`` unless ``x`` gives them."""
@@ -65,6 +70,14 @@ class BenchmarkSettings(_ListedSettings):
         listing = read_listing(self.layout, self.data)
         return self._task(listing, None, ("label", "attribute", "split"), seed)
 
+    def files(self) -> dict[str, list[Path]]:
+        from shortcutlab.readers.benchmarks import read_listing
+
+        files, data = self._images(read_listing(self.layout, self.data)), Path(self.data)
+        if self.layout == "celeba" and data.is_file():
+            files += sorted(data.parent.glob("**/list_eval_part*"))
+        return {"root": files}
+
 
 class TableSettings(_ListedSettings):
     kind: Literal["table"] = "table"
@@ -99,3 +112,10 @@ class TableSettings(_ListedSettings):
                 raise InputError(f"task.features includes the label, {self.label!r}. Leave it out.")
             x = embeddings.matrix_of_columns(table, names)
         return self._task(listing, x, (self.label, self.attribute, split), seed)
+
+    def files(self) -> dict[str, list[Path]]:
+        from shortcutlab.readers.listings import list_table
+
+        if self.image is None:
+            return {}
+        return {"root": self._images(list_table(Path(self.data), image=self.image, text=()))}

@@ -1,0 +1,106 @@
+"""The files that a run reads, by their content."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from shortcutlab._core import plugins
+from shortcutlab._core.errors import InputError
+from shortcutlab._core.folders import kinds_in
+from shortcutlab._core.hashing import digest_of, file_digest, stamp_of
+from shortcutlab._core.sources import Sources, sources_of
+from shortcutlab.readers import idx
+from shortcutlab.readers.faults import existing, reading, split_key, visible
+from shortcutlab.tasks.settings import TaskSettings
+
+_TRAINED = {"run", "sweep", "orders", "findings"}
+
+
+@dataclass(frozen=True, eq=False)
+class FileSet:
+    """The files that one setting stands for, each with its size and time when it was read."""
+
+    digest: str
+    stamps: Mapping[Path, tuple[int, int]]
+
+    def changed(self) -> Path | None:
+        """Return a file that is no longer as it was read, if there is one."""
+        stamps = self.stamps.items()
+        return next((p for p, stamp in stamps if not p.is_file() or stamp_of(p) != stamp), None)
+
+
+class FileHashes:
+    """Digests the files of many runs, reading each file once."""
+
+    def __init__(self) -> None:
+        self._sets: dict[str, FileSet] = {}
+        self._sources: dict[str, Sources] = {}
+        self._listed: dict[str, dict[str, FileSet]] = {}
+        self._files: dict[Path, tuple[str, tuple[int, int]]] = {}
+
+    def of_path(self, text: str) -> FileSet:
+        """Return a file or a folder's files. A file may be followed by ``:key``."""
+        return self._set(text, lambda: _data_files(text))
+
+    def of_files(self, name: str, find: Callable[[], Iterable[Path]]) -> FileSet:
+        """Return what ``find`` lists. It is called once for each ``name``."""
+        return self._set(name, lambda: (("", path) for path in find()))
+
+    def listed_by(self, task: TaskSettings) -> dict[str, FileSet]:
+        """Return the files that a task declares, by the setting that they stand for."""
+        name = repr(task)
+        if name not in self._listed:
+            self._listed[name] = {
+                key: self.of_files(f"{name} {key}", partial(map, _full_path, files))
+                for key, files in task.files().items()
+            }
+        return self._listed[name]
+
+    def sources(self, module: str) -> Sources:
+        """Return the code behind a module or a file."""
+        if module not in self._sources:
+            if sources_of(module).missing:  # Its code may extend the search path.
+                with suppress(InputError, SystemExit):  # The run will say what is wrong.
+                    plugins.load(module)
+            self._sources[module] = sources_of(module)
+        return self._sources[module]
+
+    def _set(self, name: str, find: Callable[[], Iterable[tuple[str, Path]]]) -> FileSet:
+        if name not in self._sets:
+            found = [(label, path, *self._read(path)) for label, path in find()]
+            digest = digest_of(*((label, digest) for label, _, digest, _ in found))
+            self._sets[name] = FileSet(digest, {path: stamp for _, path, _, stamp in found})
+        return self._sets[name]
+
+    def _read(self, path: Path) -> tuple[str, tuple[int, int]]:
+        if path not in self._files:
+            with reading(path):
+                stamp = stamp_of(path)
+                self._files[path] = file_digest(path), stamp
+        return self._files[path]
+
+
+def _full_path(path: Path) -> Path:
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
+def _data_files(text: str) -> Iterator[tuple[str, Path]]:
+    """Yield each file with the name under which it counts. Results kept among data do not count."""
+    path = existing(split_key(text)[0])
+    if not path.is_dir():
+        yield "", path
+        if idx.is_idx(path):  # Images and labels are two files, and either may be named.
+            yield from ((each.name, each) for each in visible(path.parent) if idx.is_idx(each))
+        return
+    for folder, folders, names in os.walk(path, followlinks=True):
+        is_marked = any(f"{kind}.json" in names for kind in _TRAINED) and Path(folder) != path
+        if is_marked and _TRAINED.intersection(kinds_in(Path(folder))):
+            folders.clear()
+            continue
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))
+        for file in (Path(folder, name) for name in sorted(names)):
+            if not file.name.startswith(".") and file.suffix != ".toml" and file.is_file():
+                yield file.relative_to(path).as_posix(), file
