@@ -71,11 +71,11 @@ class BenchmarkSettings(_ListedSettings):
         return self._task(listing, None, ("label", "attribute", "split"), seed)
 
     def files(self) -> dict[str, list[Path]]:
-        from shortcutlab.readers.benchmarks import read_listing
+        from shortcutlab.readers.benchmarks import celeba_folder, read_listing
 
         files, data = self._images(read_listing(self.layout, self.data)), Path(self.data)
         if self.layout == "celeba" and data.is_file():
-            files += sorted(data.parent.glob("**/list_eval_part*"))
+            files += sorted(celeba_folder(data).glob("**/list_eval*"))
         return {"root": files}
 
 
