@@ -108,6 +108,23 @@ def workbooks():
     return [parts[sheet]], lambda xml: read_both_ways("t.xlsx", zipped({**parts, sheet: xml}))
 
 
+def parquet():
+    lists = FRAME.assign(x=[[0.5, 1.0]] * 4)
+    seeds = [FRAME.to_parquet(), lists.to_parquet(row_group_size=2)]
+    return seeds, lambda data: read_both_ways("t.parquet", data)
+
+
+def npy():
+    file = io.BytesIO()
+    np.save(file, np.ones((2, 2)))
+
+    def parse(data):
+        Path("e.npy").write_bytes(data)
+        read_embeddings("e.npy")
+
+    return [file.getvalue()], parse
+
+
 def idx():
     labels = struct.pack(">2I", 2049, 2) + b"\0\1"
     images = struct.pack(">4I", 2051, 2, 2, 2) + bytes(range(8))
@@ -168,7 +185,10 @@ def overrides():
     return seeds, parse
 
 
-PARSERS = {make.__name__: make for make in (tables, workbooks, idx, cifar, notation, overrides)}
+PARSERS = {
+    make.__name__: make
+    for make in (tables, workbooks, parquet, npy, idx, cifar, notation, overrides)
+}
 
 
 def outcomes(parser, seed=0):

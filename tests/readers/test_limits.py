@@ -242,11 +242,19 @@ def test_a_parquet_file_that_expands(kind):
     if kind == "numbers":
         column = pa.chunked_array([pa.nulls(MIB, pa.int64())] * 200)
     elif kind == "lists of texts":
-        column = pa.ListArray.from_arrays([0, 2000], column)
+        column = pa.ListArray.from_arrays(range(2001), column)
     options = {"store_schema": False, "dictionary_pagesize_limit": 4 * MIB}
     pq.write_table(pa.table({"label": column}), "t.parquet", write_statistics=False, **options)
     with pytest.raises(InputError, match="expands to more than"):
         read_table("t.parquet")
+
+
+@pytest.mark.parametrize("delta", [False, True])
+def test_measuring_a_parquet_file_copes_with_nested_and_encoded_texts(delta):
+    content = {"a.b": ["x", None], "words": [["a", "ab"], []], "record": [{"k": "v"}] * 2}
+    options = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"} if delta else {}
+    pq.write_table(pa.table(content), "t.parquet", row_group_size=1, **options)
+    pd.testing.assert_frame_equal(read_table("t.parquet"), pd.read_parquet("t.parquet"))
 
 
 def test_an_archive_of_batches_that_expands():

@@ -1,6 +1,7 @@
 """Refuse a file that would unpack to a huge size, before the memory for it is asked for."""
 
 import math
+import tokenize
 import zipfile
 from pathlib import Path
 from typing import IO
@@ -50,7 +51,10 @@ def npy_shape(file: IO[bytes], size: int) -> tuple[int, ...]:
     npy = np.lib.format
     first_version = npy.read_magic(file) == (1, 0)
     read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-    shape, _, dtype = read_header(file)
+    try:
+        shape, _, dtype = read_header(file)
+    except (tokenize.TokenError, SyntaxError, TypeError) as error:
+        raise EOFError("an array's header cannot be read") from error
     claimed = file.tell() + math.prod(shape) * max(dtype.itemsize, 1)
     if claimed > size and not dtype.hasobject:
         raise EOFError(f"an array's header calls for {claimed:,} bytes, and it has {size:,}")

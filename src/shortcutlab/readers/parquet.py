@@ -14,9 +14,11 @@ from shortcutlab.readers.faults import reading
 
 def read_parquet(path: Path) -> Columns:
     """Return the columns, with a named index among them."""
-    with reading(path, ValueError, KeyError, TypeError):  # From damage to pandas' own metadata.
+    with reading(path, ValueError, LookupError, TypeError):  # From damage to pandas' own metadata.
         files = [Path(f) for f in pq.ParquetDataset(path).files] if path.is_dir() else [path]
         stored = sum(file.stat().st_size for file in files)
+        for file in files:
+            _try_first_rows(file)
         size = sum(map(_stated_size, files))
         check_unpacked(size, stored)
         check_unpacked(size + sum(map(_repeated_text_size, files)), stored)
@@ -26,9 +28,16 @@ def read_parquet(path: Path) -> Columns:
     return [str(name).strip() for name in table], [column for _, column in table.items()]
 
 
+def _try_first_rows(file: Path) -> None:
+    """Let damage raise an error here. Met by `_chunks`, it makes Arrow abort the process."""
+    with pq.ParquetFile(file) as reader:
+        for group in range(reader.num_row_groups):
+            next(reader.iter_batches(1, [group], use_threads=False), None)
+
+
 def _chunks(file: Path) -> list[tuple[pq.ColumnSchema, pq.ColumnChunkMetaData]]:
     stated = pq.read_metadata(file)
-    groups = map(stated.row_group, range(stated.num_row_groups))
+    groups = (g for g in map(stated.row_group, range(stated.num_row_groups)) if g.num_rows > 0)
     return [(stated.schema.column(at), g.column(at)) for g in groups for at in range(g.num_columns)]
 
 
@@ -45,11 +54,10 @@ def _stated_size(file: Path) -> int:
 
 def _repeated_text_size(file: Path) -> int:
     """Measure the texts that are stored once and referred to, without writing them out."""
-    names = {
-        column.path
-        for column, chunk in _chunks(file)
-        if column.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page
-    }
+    texts = [(c.path, chunk) for c, chunk in _chunks(file) if c.physical_type == "BYTE_ARRAY"]
+    names = {name for name, chunk in texts if chunk.has_dictionary_page}
+    # Arrow cannot read delta encodings as a dictionary.
+    names -= {name for name, chunk in texts if "DELTA" in "".join(chunk.encodings)}
     size = 0
     with pq.ParquetFile(file, read_dictionary=list(names)) as reader:
         for name in names:
