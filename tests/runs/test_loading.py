@@ -142,8 +142,9 @@ def test_a_dict_that_holds_itself_is_refused():
         ("seed=" + "9" * 5000, "more than 1,000 digits"),
         ("training.steps=0x" + "f" * 5000, "more than 1,000 digits"),
         ("seed=1\ntask.noise=2", "further settings"),
+        ("model.name=" + "a" * 5000, "too long"),
     ],
-    ids=["digits", "hexadecimal digits", "two lines"],
+    ids=["digits", "hexadecimal digits", "two lines", "file name"],
 )
 def test_an_odd_override_is_refused(assignment, cause):
     with pytest.raises(InputError, match=cause):

@@ -52,7 +52,13 @@ class RawConfig:
     def check(self) -> Experiment:
         """Return the experiment, which leaves out the ``[sweep]`` and ``[orders]`` tables."""
         table = {key: value for key, value in self.table.items() if key not in ("sweep", "orders")}
-        return Experiment.parse(table, context=self.folder)
+        try:
+            return Experiment.parse(table, context=self.folder)
+        except OSError as error:
+            if isinstance(error, InputError) or error.filename is None:
+                raise
+            name = str(error.filename)[:200]
+            raise InputError(f"A setting names {name}: {error.strerror}. Correct it.") from error
 
 
 def read_config(source: Source) -> RawConfig:

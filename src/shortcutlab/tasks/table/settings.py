@@ -74,7 +74,7 @@ class BenchmarkSettings(_ListedSettings):
         from shortcutlab.readers.benchmarks import celeba_folder, read_listing
 
         files, data = self._images(read_listing(self.layout, self.data)), Path(self.data)
-        if self.layout == "celeba" and data.is_file():
+        if self.layout == "celeba" and celeba_folder(data) != data:
             files += sorted(celeba_folder(data).glob("**/list_eval*"))
         return {"root": files}
 
