@@ -5,8 +5,8 @@ from . import tasks as tasks
 from . import theory as theory
 from ._core.errors import InputError as InputError
 from ._version import __version__ as __version__
-from .auditing.audit import Audit as Audit
 from .auditing.audit import audit as audit
+from .auditing.audited import Audit as Audit
 from .auditing.estimator import LastLayerClassifier as LastLayerClassifier
 from .auditing.repair import repair as repair
 from .auditing.repaired import Repair as Repair

@@ -1,7 +1,7 @@
 """Check the arguments of an audit or a repair, and turn them into aligned codes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.randomness import stream
+from shortcutlab.auditing.scores import read_scores
 from shortcutlab.readers.containers import Encoded, as_matrix, encode, match_levels, to_array
 from shortcutlab.stats.groups import group_numbers
-from shortcutlab.stats.metrics import Codes, Floats, cross_entropy
+from shortcutlab.stats.metrics import Codes, Floats
 
 MAX_LEVELS = 2_000
 MAX_GROUPS = 200_000
@@ -22,9 +23,20 @@ _FEW_CLASSES = _FEW_ROWS = 10
 
 
 class Attribute(NamedTuple):
+    """A suspected shortcut. A code of −1 marks a row on which it is not labelled."""
+
     name: str
     codes: Codes
     levels: NDArray[Any]
+    bins: Floats | None = None  # Of a measurement: the edges between its levels.
+
+
+class Control(NamedTuple):
+    """A legitimate feature to hold fixed: floats if it is numeric, and otherwise codes."""
+
+    name: str
+    values: NDArray[Any]
+    is_numeric: bool
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,26 @@ class EncodedRows:
     predictions: Codes | None = None
     losses: Floats | None = None
     embeddings: Floats | None = None
+    scores: Floats | None = None  # Finite log-probabilities, with a column for each of `classes`.
+    subjects: Codes | None = None
+    controls: list[Control] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    suspect_order: str | None = None  # Says so, if the classes seem to be in another order.
+    columns: Codes | None = None  # The column of the given scores that stands for each class.
+
+    def take(self, rows: NDArray[Any]) -> "EncodedRows":
+        """Return the rows at these positions, or under this mask, with the same codes."""
+        arrays: dict[str, Any] = {
+            name: values[rows]
+            for name in ("y", "predictions", "losses", "embeddings", "scores", "subjects")
+            if (values := getattr(self, name)) is not None
+        }
+        return replace(
+            self,
+            attributes=[each._replace(codes=each.codes[rows]) for each in self.attributes],
+            controls=[each._replace(values=each.values[rows]) for each in self.controls],
+            **arrays,
+        )
 
     def cells(self, attribute: Attribute | None) -> Codes:
         """Return each row's group, or its class if there is no attribute."""
@@ -54,7 +86,17 @@ class EncodedRows:
 
 
 def read_rows(
-    y: Any, attribute: Any, predictions: Any, embeddings: Any, classes: Any = None
+    y: Any,
+    attribute: Any,
+    predictions: Any,
+    embeddings: Any,
+    classes: Any = None,
+    *,
+    scores: Any = None,
+    threshold: float | None = None,
+    subjects: Any = None,
+    controls: Any = None,
+    partial: bool = False,
 ) -> EncodedRows:
     if y is None:
         raise InputError("y is missing. Give each row's true label.")
@@ -64,17 +106,28 @@ def read_rows(
             f"Every label is {labels.levels.tolist()[0]!r}. Give rows of two or more classes."
         )
     count = len(labels.codes)
-    attributes = _read_attributes(attribute)
+    attributes = _read_attributes(attribute, partial)
     for each in attributes:
         check_length(each.name, len(each.codes), count)
         _check_groups(each, labels.levels)
     if embeddings is not None:
         embeddings = as_matrix(embeddings, name="embeddings")
         check_length("embeddings", len(embeddings), count)
-    losses = None
-    if predictions is not None:
-        predictions, losses = _read_predictions(predictions, labels, classes)
-    return EncodedRows(labels.codes, labels.levels, attributes, predictions, losses, embeddings)
+    if subjects is not None:
+        subjects = encode(subjects, name=column_name(subjects, "subjects")).codes
+        check_length("subjects", len(subjects), count)
+    held = [_read_control(*each) for each in named_columns(controls, "control").items()]
+    for control in held:
+        check_length(control.name, len(control.values), count)
+    return EncodedRows(
+        labels.codes,
+        labels.levels,
+        attributes,
+        embeddings=embeddings,
+        subjects=subjects,
+        controls=held,
+        **_read_outputs(predictions, scores, threshold, labels, classes),
+    )
 
 
 def check_length(name: str, found: int, wanted: int) -> None:
@@ -90,29 +143,34 @@ def column_name(values: Any, default: str) -> str:
     return name if isinstance(name, str) else default
 
 
-def named_columns(attribute: Any) -> dict[str, Any]:
+def named_columns(attribute: Any, kind: str = "attribute") -> dict[str, Any]:
     """Return one attribute, or a mapping, a DataFrame or a matrix of several, by name."""
     if attribute is None:
         return {}
     if isinstance(attribute, Mapping | pd.DataFrame):
         columns = {str(name): column for name, column in attribute.items()}
         if len(columns) != len(attribute.keys()) or not columns:
-            raise InputError("attribute must have one or more columns, each with its own name.")
+            raise InputError(f"{kind} must have one or more columns, each with its own name.")
         return columns
-    array = to_array(attribute, name="attribute")
+    array = to_array(attribute, name=kind)
     if array.ndim == 2 and 1 < array.shape[1] <= len(array):
-        return {f"attribute {index}": column for index, column in enumerate(array.T)}
-    return {column_name(attribute, "attribute"): array}
+        return {f"{kind} {index}": column for index, column in enumerate(array.T)}
+    return {column_name(attribute, kind): attribute if isinstance(attribute, pd.Series) else array}
 
 
 def cross(attributes: list[Attribute], classes: NDArray[Any]) -> Attribute:
     """Return one attribute whose values are the combinations that occur."""
     if len(attributes) == 1:
         return attributes[0]
-    codes = np.zeros(len(attributes[0].codes), np.intp)
+    known = np.flatnonzero(np.all([each.codes >= 0 for each in attributes], axis=0))
+    if not len(known):
+        raise InputError("No row has all the attributes labelled, so they cannot be crossed.")
+    codes = np.full(len(attributes[0].codes), -1)
+    codes[known] = 0
     for each in attributes:
-        joint = group_numbers(codes, each.codes, len(each.levels))
-        _, first, codes = np.unique(joint, return_index=True, return_inverse=True)
+        joint = group_numbers(codes[known], each.codes[known], len(each.levels))
+        _, first, codes[known] = np.unique(joint, return_index=True, return_inverse=True)
+    first = known[first]
     levels = [" × ".join(str(each.levels[each.codes[row]]) for each in attributes) for row in first]
     name = " × ".join(each.name for each in attributes)
     crossed = Attribute(name, codes, np.array(levels, dtype=object))
@@ -165,10 +223,29 @@ def _fractions(levels: NDArray[Any]) -> int:
     return int((levels != levels.round()).sum()) if levels.dtype.kind == "f" else 0
 
 
-def _read_attributes(attribute: Any) -> list[Attribute]:
+def _read_control(name: str, column: Any) -> Control:
+    codes, levels = encode(column, name=name)
+    if levels.dtype.kind in "iuf" and getattr(column, "dtype", None) != "category":
+        if not np.isfinite(levels).all():
+            raise InputError(f"{name} holds an infinite value. Correct or remove that row.")
+        return Control(name, levels.astype(float)[codes], True)
+    return Control(name, _categories(column, name).codes, False)
+
+
+def _labelled_part(column: Any, name: str) -> Encoded:
+    array = to_array(column, name=name).reshape(-1)
+    known = ~(pd.isna(array) | pd.Series(array).isin(["", "nan", "NaN", "<NA>"]).to_numpy())
+    if not known.any():
+        raise InputError(f"{name} is missing in every row. Label it on some of them.")
+    found, codes = _categories(array[known], name), np.full(len(array), -1)
+    codes[known] = found.codes
+    return Encoded(codes, found.levels)
+
+
+def _read_attributes(attribute: Any, partial: bool) -> list[Attribute]:
     attributes = []
     for name, column in named_columns(attribute).items():
-        codes, levels = _categories(column, name)
+        codes, levels = (_labelled_part if partial else _categories)(column, name)
         if len(levels) < 2:
             raise InputError(
                 f"{name} is {levels.tolist()[0]!r} in every row, so there is nothing to compare. "
@@ -187,24 +264,42 @@ def _check_groups(attribute: Attribute, classes: NDArray[Any]) -> None:
         )
 
 
-def _read_predictions(values: Any, labels: Encoded, classes: Any) -> tuple[Codes, Floats | None]:
-    """Read predicted labels, or a score for each class, which also gives each row's loss."""
-    name = column_name(values, "predictions")
-    array = to_array(values, name=name)
+def _read_outputs(
+    predictions: Any, scores: Any, threshold: float | None, labels: Encoded, classes: Any
+) -> dict[str, Any]:
+    """Read predicted labels, scores or both, as fields of `EncodedRows`."""
+    found: dict[str, Any] = {}
+    name = column_name(scores, "scores")
+    if predictions is not None:
+        called = column_name(predictions, "predictions")
+        array = to_array(predictions, name=called)
+        check_length(called, len(array), len(labels.codes))
+        if array.ndim != 2 or array.shape[1] == 1:
+            found["predictions"] = _match_predictions(encode(array, name=called), labels, called)
+        elif scores is not None:
+            raise InputError("predictions has a column for each class, so leave scores out.")
+        else:
+            scores, name = predictions, called
+    if threshold is not None and (scores is None or found):
+        raise InputError("A threshold makes predictions from scores. Give it with scores alone.")
+    if scores is None:
+        return found
+    array = to_array(scores, name=name)
     check_length(name, len(array), len(labels.codes))
-    if array.ndim != 2 or array.shape[1] == 1:
-        return _match_predictions(encode(array, name=name), labels, name), None
-    scores = as_matrix(array, name=name)
-    if classes is None and isinstance(values, pd.DataFrame):
-        named = np.asarray(values.columns, dtype=object)
-        if values.columns.is_unique and (match_levels(labels.levels, named) >= 0).all():
+    logs, chosen, warning = read_scores(array, threshold, name)
+    if classes is None and isinstance(scores, pd.DataFrame):
+        named = np.asarray(scores.columns, dtype=object)
+        if scores.columns.is_unique and (match_levels(labels.levels, named) >= 0).all():
             classes = named
-    columns = output_columns(labels.levels, scores.shape[1], classes)
-    if scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-2):
-        scores = np.log(scores.clip(1e-30))
-    label_of = np.full(scores.shape[1], -1)
-    label_of[columns] = np.arange(len(columns))
-    return label_of[scores.argmax(axis=1)], cross_entropy(scores, columns[labels.codes])
+    columns = output_columns(labels.levels, logs.shape[1], classes)
+    if not found:
+        if chosen is None:
+            raise InputError(f"{name} is neither a probability nor a logit. Give a threshold.")
+        label_of = np.full(logs.shape[1], -1)
+        label_of[columns] = np.arange(len(columns))
+        found |= {"predictions": label_of[chosen], "warnings": [warning] if warning else []}
+    losses = -logs[np.arange(len(logs)), columns[labels.codes]]
+    return found | {"scores": logs[:, columns], "losses": losses, "columns": columns}
 
 
 def _match_predictions(predicted: Encoded, labels: Encoded, name: str) -> Codes:

@@ -150,7 +150,7 @@ def training_counts(training: Any, partitions: list[Partition]) -> list[Array]:
     tables = []
     for partition in partitions:
         assert partition.attribute is not None
-        name, _, levels = partition.attribute
+        name, levels = partition.attribute.name, partition.attribute.levels
         column = columns[0] if len(partitions) == 1 else by_name.get(name)
         if column is None:
             raise InputError(f"training_groups lacks the attribute {name!r}.")

@@ -3,7 +3,7 @@
 import os
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias
@@ -47,6 +47,7 @@ class ModelPass(NamedTuple):
     y: Any
     attribute: Any
     repeat: Callable[[], Outputs]  # Runs the model over the data again, with its present weights.
+    inputs: Sequence[Any] | None = None  # Each row's raw text, image path or image.
 
 
 class Adapter(Network, Protocol):
@@ -54,6 +55,7 @@ class Adapter(Network, Protocol):
 
     library: str
     head_name: str | None  # Known at the latest after a pass.
+    classes: Sequence[Any] | None = None  # The label of each output, if the model states it.
 
     @property
     def model(self) -> Model:
