@@ -81,6 +81,7 @@ nav:
           - Settings: settings.md
           - Data that is read: data.md
           - Stored formats: formats.md
+          - Reuse of results: reuse.md
           - Limits: limits.md
       - Ideas:
           - Tasks: tasks.md

@@ -151,6 +151,7 @@ LIMITS = {
     "Characters of a text": "tasks.table.stores:MAX_CHARACTERS",
     "Inputs for [`group-free`]": "methods.pruning:_MAX_INPUTS",
     "Values of an input": "methods.pruning:_MAX_VALUES",
+    "Bytes of a folder that": "runs.inputs:MAX_READ_BYTES",
     "Bytes of data sent": "sweeps.dispatch:MAX_SENT_BYTES",
     "Suspects of an audit": "auditing.suspects:MAX_SUSPECTS",
 }

@@ -172,6 +172,23 @@ def test_a_folder_named_in_a_methods_setting_counts(serve):
     assert_follows(serve, {"method": method}, lambda n: write("data/numbers/n", str(n)), note)
 
 
+def test_a_huge_folder_goes_by_sizes_and_times(monkeypatch):
+    monkeypatch.setattr("shortcutlab.runs.inputs.MAX_READ_BYTES", 0)
+    monkeypatch.setattr("shortcutlab.runs.inputs.file_digest", lambda p: p.suffix == ".py" or 1 / 0)
+    write("mine.py", METHOD.format(imports="", value="int(open(self.file + '/n').read())"))
+    method = {"name": "mine:M", "file": "data"}
+    assert_follows(by_sweep, {"method": method}, lambda n: write("data/n", f"{n:{n}}"), note)
+
+
+@pytest.mark.parametrize(
+    "text", ["out", ".", "", "..", os.devnull, "x" * 5000, "~nobody"], ids=range(7)
+)
+def test_a_text_that_names_no_input_is_just_a_text(text):
+    write("mine.py", METHOD.format(imports="", value=1))
+    run = partial(sl.run, BRIEF, settings={"method": {"name": "mine:M", "file": text}}, out="out")
+    assert run().seconds == run().seconds
+
+
 def test_run_and_sweep_have_one_key():
     write("mine.py", METHOD.format(imports="", value=1))
     settings = {"method.name": "mine:M"}

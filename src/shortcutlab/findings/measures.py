@@ -8,27 +8,29 @@ BALANCED_CORE = "balanced_core"
 
 
 def final(variant: str, metric: str = CORE) -> Measure:
-    return lambda arms: mean(arms[variant].final(metric))
+    return lambda evidence: mean(evidence[variant].final(metric))
 
 
 def peak(variant: str, metric: str) -> Measure:
-    return lambda arms: mean(arms[variant].peak(metric))
+    return lambda evidence: mean(evidence[variant].peak(metric))
 
 
 def final_gap(variant: str, other: str, metric: str = CORE) -> Measure:
     """The last value in one variant, less that in another."""
-    return lambda arms: mean(arms[variant].final(metric) - arms[other].final(metric))
+    return lambda evidence: mean(evidence[variant].final(metric) - evidence[other].final(metric))
 
 
 def final_change(variant: str, metric: str, before: str) -> Measure:
     """The last value of one metric, less that of another."""
-    return lambda arms: mean(arms[variant].final(metric) - arms[variant].final(before))
+    return lambda evidence: mean(evidence[variant].final(metric) - evidence[variant].final(before))
 
 
 def fall(variant: str, metric: str) -> Measure:
     """How far a metric ends below its peak."""
-    return lambda arms: mean(arms[variant].peak(metric) - arms[variant].final(metric))
+    return lambda evidence: mean(evidence[variant].peak(metric) - evidence[variant].final(metric))
 
 
 def at_spurious_peak(variant: str, metric: str) -> Measure:
-    return lambda arms: mean(arms[variant].at(metric, arms[variant].peak_step(SPURIOUS)))
+    return lambda evidence: mean(
+        evidence[variant].at(metric, evidence[variant].peak_step(SPURIOUS))
+    )

@@ -62,7 +62,8 @@ class ReproduceOptions:
         located = self._located(settings, absent)
         flags = " ".join(f"--data {name}={what}" for name, what in absent.items())
         fetchable = absent.keys() <= downloads.DOWNLOADS.keys()
-        lacks = [f"It needs {'--download, or ' * fetchable}{flags}."] if absent else []
+        remedy = f"--download, or {flags}" if fetchable else flags
+        lacks = [f"It needs {remedy}."] if absent else []
         try:
             if extra is not None:
                 require(_MODULES[extra], extra=extra, purpose="It")

@@ -35,25 +35,27 @@ def through_training(title: str, y_label: str, lines: Iterable[Line], **look: An
     return Panel(title=title, y_label=y_label, lines=list(lines), **look)
 
 
-def features(arms: Evidence, variant: str, title: str = "") -> Panel:
+def features(evidence: Evidence, variant: str, title: str = "") -> Panel:
     """Both correlations of a variant, and the decoded ones where it has them."""
-    arm = arms[variant]
-    lines = (line(arm.curve(key), **look) for key, look in _FEATURES.items() if key in arm.rows)
+    runs = evidence[variant]
+    lines = (line(runs.curve(key), **look) for key, look in _FEATURES.items() if key in runs.rows)
     return through_training(title or variant[0].upper() + variant[1:], "Correlation", lines)
 
 
 def metrics(
-    title: str, y_label: str, arm: VariantCurves, labels: Mapping[str, str], **look: Any
+    title: str, y_label: str, runs: VariantCurves, labels: Mapping[str, str], **look: Any
 ) -> Panel:
     """Several metrics of one variant."""
     pairs = enumerate(labels.items(), start=0 if look.get("graded") else _PAST_THE_FEATURES)
-    lines = (line(arm.curve(metric), label=label, tone=tone) for tone, (metric, label) in pairs)
+    lines = (line(runs.curve(metric), label=label, tone=tone) for tone, (metric, label) in pairs)
     return through_training(title, y_label, lines, **look)
 
 
-def variants(title: str, y_label: str, arms: Evidence, names: Iterable[str], metric: str) -> Panel:
+def variants(
+    title: str, y_label: str, evidence: Evidence, names: Iterable[str], metric: str
+) -> Panel:
     """One metric of several variants."""
-    lines = (line(arms[name].curve(metric), label=name, tone=n) for n, name in enumerate(names))
+    lines = (line(evidence[name].curve(metric), label=name, tone=n) for n, name in enumerate(names))
     return through_training(title, y_label, lines)
 
 

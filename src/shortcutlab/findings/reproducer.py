@@ -113,7 +113,7 @@ class Reproducer:
                 **facts, verdict="not run" if is_empty else "inconclusive", reason=reason
             )
         evidence = {
-            name: arm for each in outcomes for name, arm in curves_by_variant(each.curves).items()
+            name: runs for each in outcomes for name, runs in curves_by_variant(each.curves).items()
         }
         measured = [check.apply(evidence) for check in claim.checks]
         verdict = overall(each.verdict for each in measured)

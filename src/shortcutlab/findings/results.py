@@ -112,7 +112,8 @@ class Finding(_Record):
     @property
     def qualified_verdict(self) -> str:
         """The verdict, with any reason to take it less seriously, as in ``holds (quick)``."""
-        limits = ["quick"] * self.quick + ["on stand-in data"] * self.stand_in
+        flags = {"quick": self.quick, "on stand-in data": self.stand_in}
+        limits = [word for word, applies in flags.items() if applies]
         return self.verdict + (f" ({', '.join(limits)})" if limits and self.measured else "")
 
     def to_dict(self) -> dict[str, Any]:

@@ -72,7 +72,8 @@ class Check:
     def rule(self) -> str | None:
         bounds = {"above": self.above, "below": self.below}
         words = [f"{word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound)]
-        return " and ".join(words).replace("-", "−") + ", as a premise" * self.premise or None
+        text = " and ".join(words).replace("-", "−")
+        return f"{text}, as a premise" if self.premise else text or None
 
     def verdict(self, estimate: Estimate) -> Verdict:
         """Say whether the whole interval lies within the bounds, outside them, or neither.

@@ -32,7 +32,7 @@ def ours(estimate: Estimate) -> str:
     ends = estimate.low, estimate.high
     # An end that rounded to 0.00 would hide on which side of 0 it lies.
     digits = 3 if any(0 < abs(end) < 0.005 for end in ends) else 2
-    value = number(estimate.value, digits) + "×" * estimate.is_ratio
+    value = number(estimate.value, digits) + ("×" if estimate.is_ratio else "")
     low, high = (number(end, digits) for end in ends)
     if math.isnan(estimate.low):
         interval = "no interval" if math.isnan(estimate.high) else f"at most {high}"
@@ -66,7 +66,9 @@ def statement(finding: Finding) -> str:
     lines = [f"{finding.name} ({finding.source}): {finding.claim}"]
     lines += [f"  Rule. {rule}" for rule in finding.rules]
     lines += [f"  Setup. {setup}" for setup in finding.setup]
-    return "\n".join(lines + [f"  Not run. {finding.reason}"] * bool(finding.reason))
+    if finding.reason:
+        lines.append(f"  Not run. {finding.reason}")
+    return "\n".join(lines)
 
 
 def outcome(finding: Finding) -> str:
@@ -87,10 +89,11 @@ def estimate(planned: Sequence[Finding], runs: int, seconds: float, processes: i
         for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
         if seconds >= 2 * size or size == 1
     )
-    time = f"{counted(math.ceil(seconds / size), unit)} with {processes} process"
-    work = f"To do: {counted(runs, 'run')}, about {time}{'es' * (processes > 1)}."
+    workers = "1 process" if processes == 1 else f"{processes} processes"
+    time = counted(math.ceil(seconds / size), unit)
+    work = f"To do: {counted(runs, 'run')}, about {time} with {workers}."
     lacking = sum(finding.reason is not None for finding in planned)
-    lack = f" {counted(lacking, 'finding')} cannot run here." * bool(lacking)
+    lack = f" {counted(lacking, 'finding')} cannot run here." if lacking else ""
     return (work if runs else "There are no runs to do.") + lack
 
 

@@ -17,6 +17,7 @@ from shortcutlab.methods import Method
 from shortcutlab.probes import Probe
 from shortcutlab.probes.base import check_probes
 from shortcutlab.runs import legacy, store
+from shortcutlab.runs.inputs import FileHashes
 from shortcutlab.runs.key import RunKey, run_key
 from shortcutlab.runs.loading import RawConfig, Source, read_config
 from shortcutlab.runs.recognition import Identity, check_unchanged
@@ -75,7 +76,7 @@ def run(
     checked = check_run({} if experiment is None else experiment, changes, task, model)
     objects = objects_of(checked, task, model, probes)
     with logs.show(progress):
-        key = run_key(checked, objects)
+        key = run_key(checked, objects, FileHashes(out))
         runner = Runner(checked, task=task, module=model, probes=probes)
         check_unchanged(key)
         runner.run.fingerprint = key.digest

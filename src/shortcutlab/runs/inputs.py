@@ -16,6 +16,7 @@ from shortcutlab.readers import idx
 from shortcutlab.readers.faults import existing, reading, split_key, visible
 from shortcutlab.tasks.settings import TaskSettings
 
+MAX_READ_BYTES = 2**31  # Of a folder that a setting of the user's own code names.
 _TRAINED = {"run", "sweep", "orders", "findings"}
 
 
@@ -33,9 +34,11 @@ class FileSet:
 
 
 class FileHashes:
-    """Digests the files of many runs, reading each file once."""
+    """Digests the files of many runs, reading each file once. ``out`` is where results go."""
 
-    def __init__(self) -> None:
+    def __init__(self, out: str | os.PathLike[str] | None = None) -> None:
+        self._outputs = [Path.cwd(), *Path.cwd().parents]
+        self._outputs += [] if out is None else [Path(out).expanduser().resolve()]
         self._sets: dict[str, FileSet] = {}
         self._sources: dict[str, Sources] = {}
         self._listed: dict[str, dict[str, FileSet]] = {}
@@ -44,6 +47,18 @@ class FileHashes:
     def of_path(self, text: str) -> FileSet:
         """Return a file or a folder's files. A file may be followed by ``:key``."""
         return self._set(text, lambda: _data_files(text))
+
+    def of_folder(self, path: Path) -> FileSet | None:
+        """Return the files of a possible folder of inputs. A huge one goes by sizes and times."""
+        if not os.path.isdir(path) or path.resolve() in self._outputs:  # noqa: PTH112
+            return None
+        if (name := f"folder {path}") not in self._sets:
+            found = [(label, file, stamp_of(file)) for label, file in _data_files(str(path))]
+            if sum(size for _, _, (size, _) in found) <= MAX_READ_BYTES:
+                return self._set(name, lambda: ((label, file) for label, file, _ in found))
+            digest = digest_of(*((label, stamp) for label, _, stamp in found))
+            self._sets[name] = FileSet(digest, {file: stamp for _, file, stamp in found})
+        return self._sets[name]
 
     def of_files(self, name: str, find: Callable[[], Iterable[Path]]) -> FileSet:
         """Return what ``find`` lists. It is called once for each ``name``."""

@@ -154,8 +154,9 @@ class _Scan:
             return plain
         if isinstance(checked, PathText):
             return self._data(plain)
-        if reference := plugins.split(plain if is_ours else _anchored(plain)):
-            return self._code(plain, *reference)
+        reference = plugins.split(plain if is_ours else _anchored(plain))
+        if reference and (digest := self._code(plain, *reference)):
+            return digest
         return plain if is_ours else self._guess(plain)
 
     def _data(self, text: str) -> str:
@@ -166,22 +167,28 @@ class _Scan:
 
     def _guess(self, text: str) -> str:
         """The user's code may open any text that is the name of a file or a folder."""
-        path = Path(os.path.expanduser(text))  # noqa: PTH111  Path.expanduser raises for "~x".
-        if not os.path.exists(path) or Path.cwd().is_relative_to(path.resolve()):  # noqa: PTH110
-            return text
+        start, colon, part = text.rpartition(":")
+        name, rest = (start, colon + part) if _is_file(start) else (text, "")
+        path = Path(os.path.expanduser(name))  # noqa: PTH111  Path.expanduser raises for "~x".
         full = Path(os.path.normpath(path.absolute()))
-        files = self._hashes.of_path(str(full))
+        if _is_file(str(full)):
+            files = self._hashes.of_path(str(full))
+        elif (folder := self._hashes.of_folder(full)) is not None:
+            files = folder
+        else:
+            return text
         self._key.guessed.append(files)
         if path.suffix or len(path.parts) > 1:  # A bare word, such as "relu", may be just a word.
-            self._key.paths[text] = full, ""
-        return files.digest if path.is_absolute() and path.is_file() else text + files.digest
+            self._key.paths[text] = full, rest
+        is_placeless = path.is_absolute() and full.is_file()
+        return files.digest + rest if is_placeless else text + files.digest
 
-    def _code(self, text: str, module: str, rest: str) -> str:
+    def _code(self, text: str, module: str, rest: str) -> str | None:
         is_file = module.endswith(".py")
         name = str(existing(module)) if is_file else module
         found = self._hashes.sources(name)
         if not found.files:
-            return text + self._in_memory(text) if module == "__main__" else text
+            return text + self._in_memory(text) if module == "__main__" else None
         files = self._hashes.of_files(f"code {name}", lambda: found.files)
         self._key.code.append(files)
         self._key.libraries |= found.libraries
@@ -204,9 +211,13 @@ def _anchored(text: str) -> str:
     """Return a text that may name code with its file's full path, or nothing if there is none."""
     module, rest = plugins.split(text) or ("", "")
     file = Path(module if module.endswith(".py") else f"{module}.py")
-    if os.path.isfile(file):  # noqa: PTH113  Path.is_file raises for a very long name.
+    if _is_file(str(file)):
         return f"{file.resolve()}{rest}"
     return "" if module.endswith(".py") else text
+
+
+def _is_file(text: str) -> bool:
+    return os.path.isfile(text)  # noqa: PTH113  Path.is_file raises for a very long text.
 
 
 @cache

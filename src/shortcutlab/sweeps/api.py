@@ -66,7 +66,7 @@ def sweep(
     check_overwrite(out, overwrite)
     workers = ExecutorConfig(jobs, scheduler, executor)
     grid = read_grid(experiment, settings or {}, over=over, seeds=seeds)
-    sweeper = Sweeper(grid, metric=metric, baseline=baseline)
+    sweeper = Sweeper(grid, metric=metric, baseline=baseline, out=out)
     result = sweeper.sweep
     if isinstance(out, DefaultFolder):
         out = Path(out, f"{plain_name(result.name)}-sweep")

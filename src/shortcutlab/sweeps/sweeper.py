@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections import Counter
 from contextlib import closing
 from functools import cache
@@ -31,13 +32,18 @@ class Sweeper:
     """One sweep, to be run once. Bad input is refused before anything is written."""
 
     def __init__(
-        self, grid: Grid, *, metric: str = METRICS[0], baseline: str | None = None
+        self,
+        grid: Grid,
+        *,
+        metric: str = METRICS[0],
+        baseline: str | None = None,
+        out: str | os.PathLike[str] | None = None,
     ) -> None:
         check_choice("metric", metric, METRICS)
         keys = [axis.key for axis in grid.axes]
         if taken := set(keys) & {*OWN_COLUMNS, *METRICS}:
             raise InputError(f"The table has a column {min(taken)!r} of its own. Rename the list.")
-        self._hashes = FileHashes()
+        self._hashes = FileHashes(out)
         self._hub_names: dict[str, str | None] = {}
         self._jobs: dict[str, Job] = {}
         self._rows: dict[str, list[Row]] = {}  # Two combinations may come to the same run.

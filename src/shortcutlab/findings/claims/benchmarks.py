@@ -15,12 +15,12 @@ _PRINTED = {
 }
 
 
-def _head_start(arms: Evidence) -> Estimate:
-    return mean(arms["pretrained"].at(DECODED_CORE, 0))
+def _head_start(evidence: Evidence) -> Estimate:
+    return mean(evidence["pretrained"].at(DECODED_CORE, 0))
 
 
-def _every_variant(arms: Evidence) -> list[Panel]:
-    return [panels.features(arms, variant) for variant in arms]
+def _every_variant(evidence: Evidence) -> list[Panel]:
+    return [panels.features(evidence, variant) for variant in evidence]
 
 
 def _pretraining(name: str) -> Claim:

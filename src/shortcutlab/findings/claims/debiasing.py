@@ -30,11 +30,11 @@ def inference(name: str, text: str, study: Study, variant: str, rule: Mapping[st
             )
             for guess in ("errors", "clusters")
         ],
-        panels=lambda arms: [
+        panels=lambda evidence: [
             panels.metrics(
                 f"{score.capitalize()} score",
                 "Overlap with the minority",
-                arms[variant],
+                evidence[variant],
                 {f"{guess}_{score}": label for guess, label in _GUESSES.items()},
             )
             for score in ("jaccard", "containment")
@@ -69,9 +69,9 @@ def _methods(
                 paper=f"{worst:g}",
             ),
         ],
-        panels=lambda arms: [
+        panels=lambda evidence: [
             panels.columns(
-                "Final core", "Correlation", {v: arms[v].final(CORE) for v in _COLUMNS}, printed
+                "Final core", "Correlation", {v: evidence[v].final(CORE) for v in _COLUMNS}, printed
             )
         ],
     )

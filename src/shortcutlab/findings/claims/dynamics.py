@@ -32,17 +32,19 @@ _STARTS = list(images.PRETRAINED_DOMINO.variants)
 
 
 def _features(*variants: str) -> Callable[[Evidence], list[Panel]]:
-    return lambda arms: [panels.features(arms, variant) for variant in variants]
+    return lambda evidence: [panels.features(evidence, variant) for variant in variants]
 
 
 def _titled(variants: Mapping[str, str]) -> Callable[[Evidence], list[Panel]]:
-    return lambda arms: [panels.features(arms, name, title) for title, name in variants.items()]
+    return lambda evidence: [
+        panels.features(evidence, name, title) for title, name in variants.items()
+    ]
 
 
 def _lead(variant: str) -> Measure:
-    def measure(arms: Evidence) -> Estimate:
-        arm = arms[variant]
-        return mean(arm.peak(SPURIOUS) - arm.at(CORE, arm.peak_step(SPURIOUS)))
+    def measure(evidence: Evidence) -> Estimate:
+        runs = evidence[variant]
+        return mean(runs.peak(SPURIOUS) - runs.at(CORE, runs.peak_step(SPURIOUS)))
 
     return measure
 
@@ -80,43 +82,43 @@ def _side_by_side(variants: Iterable[str]) -> list[Check]:
     ]
 
 
-def _terms(arms: Evidence) -> dict[str, str]:
-    found = [name for name in arms["staircase"].rows if name.startswith("term_")]
+def _terms(evidence: Evidence) -> dict[str, str]:
+    found = [name for name in evidence["staircase"].rows if name.startswith("term_")]
     return {name: f"Degree {name.removeprefix('term_')}" for name in found}
 
 
 def _terms_in_order(level: Callable[[BySeed], BySeed]) -> Measure:
     """Spearman's correlation of degree with the step at which a term reaches some ``level``."""
 
-    def measure(arms: Evidence) -> Estimate:
-        arm = arms["staircase"]
+    def measure(evidence: Evidence) -> Estimate:
+        runs = evidence["staircase"]
         steps = pd.DataFrame(
-            [arm.first_step(term, level(arm.final(term))) for term in _terms(arms)]
+            [runs.first_step(term, level(runs.final(term))) for term in _terms(evidence)]
         )
         return mean(steps.rank().corrwith(pd.Series(range(len(steps)))))
 
     return measure
 
 
-def _term_panels(arms: Evidence) -> list[Panel]:
+def _term_panels(evidence: Evidence) -> list[Panel]:
     title = "The core's terms, degree 1 (light) to 14"
     terms = panels.metrics(
-        title, "Fourier coefficient", arms["staircase"], _terms(arms), graded=True
+        title, "Fourier coefficient", evidence["staircase"], _terms(evidence), graded=True
     )
     return [terms]
 
 
-def _cost_of_strength(arms: Evidence) -> Estimate:
-    clean, skewed, random_clean, random_skewed = (arms[name].final(CORE) for name in _STARTS)
+def _cost_of_strength(evidence: Evidence) -> Estimate:
+    clean, skewed, random_clean, random_skewed = (evidence[name].final(CORE) for name in _STARTS)
     return mean((random_clean - random_skewed) - (clean - skewed))
 
 
-def _start_panels(arms: Evidence) -> list[Panel]:
+def _start_panels(evidence: Evidence) -> list[Panel]:
     return [
         panels.columns(
             f"Final {feature}",
             "Correlation",
-            {name.replace(", strength", ""): arms[name].final(metric) for name in _STARTS},
+            {name.replace(", strength", ""): evidence[name].final(metric) for name in _STARTS},
         )
         for feature, metric in (("core", CORE), ("spurious", SPURIOUS))
     ]
@@ -225,8 +227,8 @@ CLAIMS = [
             Check(f"Final core, {weak} minus {strong}", final_gap(weak, strong), above=0)
             for weak, strong in zip(_STRENGTHS, _STRENGTHS[2:], strict=False)
         ],
-        panels=lambda arms: [
-            panels.variants(title, "Correlation", arms, _STRENGTHS, metric)
+        panels=lambda evidence: [
+            panels.variants(title, "Correlation", evidence, _STRENGTHS, metric)
             for title, metric in (("Core", CORE), ("Spurious", SPURIOUS))
         ],
     ),

@@ -33,16 +33,17 @@ _Predicted = Callable[..., float]
 
 
 def _gap_match(feature: str) -> Measure:
-    def measure(arms: Evidence) -> Estimate:
-        arm = arms[_SMALLEST]
-        return mean(arm.final(f"{feature}_gap") / arm.final(f"predicted_{feature}_gap"))
+    def measure(evidence: Evidence) -> Estimate:
+        runs = evidence[_SMALLEST]
+        return mean(runs.final(f"{feature}_gap") / runs.final(f"predicted_{feature}_gap"))
 
     return measure
 
 
-def _gap_ratio(arms: Evidence, variant: str, prefix: str = "") -> BySeed:
+def _gap_ratio(evidence: Evidence, variant: str, prefix: str = "") -> BySeed:
     return abs(
-        arms[variant].final(f"{prefix}spurious_gap") / arms[variant].final(f"{prefix}core_gap")
+        evidence[variant].final(f"{prefix}spurious_gap")
+        / evidence[variant].final(f"{prefix}core_gap")
     )
 
 
@@ -59,41 +60,41 @@ def _exact_growth(inputs: int) -> Measure:
     return lambda _: Estimate(value=growth, low=growth, high=growth, seeds=0, is_ratio=True)
 
 
-def _gap_panels(arms: Evidence) -> list[Panel]:
+def _gap_panels(evidence: Evidence) -> list[Panel]:
     return [
         panels.columns(
             f"{feature.capitalize()} gap, by core degree",
             "Gradient minus a noise input's",
-            {name: arm.final(f"{feature}_gap") for name, arm in arms.items()},
-            [arm.final(f"predicted_{feature}_gap").iloc[0] for arm in arms.values()],
+            {name: runs.final(f"{feature}_gap") for name, runs in evidence.items()},
+            [runs.final(f"predicted_{feature}_gap").iloc[0] for runs in evidence.values()],
             reference="Lemma 1",
         )
         for feature in ("core", "spurious")
     ]
 
 
-def _growth_panels(arms: Evidence) -> list[Panel]:
-    measured = {name: _gap_ratio(arms, name) for name in arms}
-    exact = [_gap_ratio(arms, name, "predicted_").iloc[0] for name in arms]
+def _growth_panels(evidence: Evidence) -> list[Panel]:
+    measured = {name: _gap_ratio(evidence, name) for name in evidence}
+    exact = [_gap_ratio(evidence, name, "predicted_").iloc[0] for name in evidence]
     title = "Spurious gap over core gap, by core degree"
     return [panels.columns(title, "Ratio", measured, exact, reference="Lemma 1")]
 
 
-def _read(arms: Evidence, variant: str, metric: str, core_margin: float) -> BySeed:
-    arm = arms[variant]
+def _read(evidence: Evidence, variant: str, metric: str, core_margin: float) -> BySeed:
+    runs = evidence[variant]
     if core_margin:
-        return arm.when(metric, "core_margin", core_margin)
+        return runs.when(metric, "core_margin", core_margin)
     # The plateau ends at a different step in every run.
-    return arm.at(metric, arm.first_step("core_margin", NEGLIGIBLE).fillna(np.inf) - 1)
+    return runs.at(metric, runs.first_step("core_margin", NEGLIGIBLE).fillna(np.inf) - 1)
 
 
-def _spurious_margin(arms: Evidence, strength: float, core_margin: float) -> BySeed:
-    return _read(arms, f"strength {strength}", "spurious_margin", core_margin)
+def _spurious_margin(evidence: Evidence, strength: float, core_margin: float) -> BySeed:
+    return _read(evidence, f"strength {strength}", "spurious_margin", core_margin)
 
 
-def _slow_down(arms: Evidence, strength: float, core_margin: float) -> BySeed:
+def _slow_down(evidence: Evidence, strength: float, core_margin: float) -> BySeed:
     variants = f"strength {strength}", NO_SHORTCUT
-    skewed, even = (_read(arms, name, "core_gradient", core_margin) for name in variants)
+    skewed, even = (_read(evidence, name, "core_gradient", core_margin) for name in variants)
     return skewed / even
 
 
@@ -104,18 +105,20 @@ def _match(
     when = f"core margin {core_margin:g}" if core_margin else "before the core"
     return Check(
         f"{name} over the predicted {expected:.2f}, strength {strength}, {when}",
-        lambda arms: mean(observed(arms, strength, core_margin) / expected),
+        lambda evidence: mean(observed(evidence, strength, core_margin) / expected),
         paper="1",
         **CLOSE,
     )
 
 
 def _against_theory(
-    arms: Evidence, title: str, observed: _Observed, predicted: _Predicted
+    evidence: Evidence, title: str, observed: _Observed, predicted: _Predicted
 ) -> Panel:
     margins, lines = [0.0, *_CORE_MARGINS], []
     for tone, strength in enumerate(_STRENGTHS):
-        measured = pd.DataFrame([observed(arms, strength, each) for each in margins], index=margins)
+        measured = pd.DataFrame(
+            [observed(evidence, strength, each) for each in margins], index=margins
+        )
         expected = [predicted(strength=strength, core_margin=each) for each in margins]
         lines += [
             panels.line(measured, label=f"strength {strength}", tone=tone),
@@ -140,7 +143,7 @@ def _prediction(
         text=text,
         studies=[boolean.ONLINE_PARITY],
         checks=[_match(title, observed, predicted, strength, margin) for strength in _STRENGTHS],
-        panels=lambda arms: [_against_theory(arms, title, observed, predicted)],
+        panels=lambda evidence: [_against_theory(evidence, title, observed, predicted)],
     )
 
 
@@ -173,8 +176,8 @@ CLAIMS = [
         checks=[
             Check(
                 f"Growth of spurious gap over core gap, from core {_SMALLEST} to {_LARGEST}",
-                lambda arms: geometric_mean(
-                    _gap_ratio(arms, _LARGEST) / _gap_ratio(arms, _SMALLEST)
+                lambda evidence: geometric_mean(
+                    _gap_ratio(evidence, _LARGEST) / _gap_ratio(evidence, _SMALLEST)
                 ),
                 # The paper's rate is a factor of n ≥ 11 for each two degrees. This asks for 2.
                 above=2 ** ((GAP_DEGREES[-1] - GAP_DEGREES[0]) / 2),

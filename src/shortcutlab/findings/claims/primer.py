@@ -20,60 +20,60 @@ _SAMPLES, _GRAFTS = images.TESTED_ON[:3], images.TESTED_ON[3:]
 _ONE_DEGREE: dict[str, Any] = {"above": -1.0, "below": 1.0}
 
 
-def _departures(arms: Evidence, clone: str) -> BySeed:
-    gaps = arms[REAL].curve(_ACCURACY) - arms[f"trained on {clone}"].curve(_ACCURACY)
+def _departures(evidence: Evidence, clone: str) -> BySeed:
+    gaps = evidence[REAL].curve(_ACCURACY) - evidence[f"trained on {clone}"].curve(_ACCURACY)
     steps = pd.Series({seed: departure(gaps[seed].dropna(), _TOLERANCE) for seed in gaps})
     return steps.astype(float).clip(lower=1)
 
 
 def _leaves_later(richer: str, poorer: str, paper: str | None = None) -> Check:
-    def measure(arms: Evidence) -> Estimate:
+    def measure(evidence: Evidence) -> Estimate:
         return time_ratio(
-            _departures(arms, richer), _departures(arms, poorer), arms[REAL].last_step
+            _departures(evidence, richer), _departures(evidence, poorer), evidence[REAL].last_step
         )
 
     quantity = f"Step of leaving the real curve, {richer} over {poorer}"
     return Check(quantity, measure, above=1, paper=paper)
 
 
-def _peaks_later(arms: Evidence) -> Estimate:
-    first, second = (arms[f"tested on {name}"].peak_step(_ACCURACY) for name in _SAMPLES[:2])
-    return time_ratio(second.clip(lower=1), first.clip(lower=1), arms[REAL].last_step)
+def _peaks_later(evidence: Evidence) -> Estimate:
+    first, second = (evidence[f"tested on {name}"].peak_step(_ACCURACY) for name in _SAMPLES[:2])
+    return time_ratio(second.clip(lower=1), first.clip(lower=1), evidence[REAL].last_step)
 
 
 def _peaks_higher(richer: str, poorer: str) -> Check:
-    def measure(arms: Evidence) -> Estimate:
-        high, low = (arms[f"tested on {name}"].peak(_ACCURACY) for name in (richer, poorer))
+    def measure(evidence: Evidence) -> Estimate:
+        high, low = (evidence[f"tested on {name}"].peak(_ACCURACY) for name in (richer, poorer))
         return mean(high - low)
 
     return Check(f"Peak accuracy, {richer} minus {poorer}", measure, above=0)
 
 
-def _fooled(arms: Evidence, graft: str) -> BySeed:
+def _fooled(evidence: Evidence, graft: str) -> BySeed:
     """The share of rows given the grafted class in the early steps, beyond that before training."""
-    curve = arms[f"tested on {graft}"].curve(_ACCURACY)
+    curve = evidence[f"tested on {graft}"].curve(_ACCURACY)
     return curve.loc[_EARLY].mean() - curve.iloc[0]
 
 
 def _fools(graft: str) -> Measure:
-    return lambda arms: mean(_fooled(arms, graft))
+    return lambda evidence: mean(_fooled(evidence, graft))
 
 
-def _accuracies(arms: Evidence, title: str, use: str, names: list[str]) -> list[Panel]:
+def _accuracies(evidence: Evidence, title: str, use: str, names: list[str]) -> list[Panel]:
     variants = [REAL, *(f"{use} on {name}" for name in names)]
-    return [panels.variants(title, "Accuracy", arms, variants, _ACCURACY)]
+    return [panels.variants(title, "Accuracy", evidence, variants, _ACCURACY)]
 
 
-def _first_angle(arms: Evidence) -> Estimate:
-    arm = arms["rectangles"]
-    return mean(arm.curve("angle").iloc[0] - arm.final("naive"))
+def _first_angle(evidence: Evidence) -> Estimate:
+    runs = evidence["rectangles"]
+    return mean(runs.curve("angle").iloc[0] - runs.final("naive"))
 
 
-def _angle_panels(arms: Evidence) -> list[Panel]:
+def _angle_panels(evidence: Evidence) -> list[Panel]:
     labels = {"angle": "The neuron", "naive": "Class means", "discriminant": "Linear discriminant"}
     return [
-        panels.metrics(f"On the {name}", "Degrees from the oracle", arm, labels, x_label="Time")
-        for name, arm in arms.items()
+        panels.metrics(f"On the {name}", "Degrees from the oracle", runs, labels, x_label="Time")
+        for name, runs in evidence.items()
     ]
 
 
@@ -93,8 +93,8 @@ CLAIMS = [
                 paper="does not fall",
             ),
         ],
-        panels=lambda arms: _accuracies(
-            arms, "Tested on real images", "trained", images.TRAINED_ON
+        panels=lambda evidence: _accuracies(
+            evidence, "Tested on real images", "trained", images.TRAINED_ON
         ),
     ),
     Claim(
@@ -108,7 +108,7 @@ CLAIMS = [
             _peaks_higher("gaussian", "independent"),
             _peaks_higher("bounded-gaussian", "gaussian"),
         ],
-        panels=lambda arms: _accuracies(arms, "Trained on real images", "tested", _SAMPLES),
+        panels=lambda evidence: _accuracies(evidence, "Trained on real images", "tested", _SAMPLES),
     ),
     Claim(
         name="grafts",
@@ -126,11 +126,15 @@ CLAIMS = [
             ),
             Check(
                 f"Rows fooled, {_GRAFTS[1]} minus {_GRAFTS[0]}",
-                lambda arms: mean(_fooled(arms, _GRAFTS[1]) - _fooled(arms, _GRAFTS[0])),
+                lambda evidence: mean(
+                    _fooled(evidence, _GRAFTS[1]) - _fooled(evidence, _GRAFTS[0])
+                ),
                 above=0,
             ),
         ],
-        panels=lambda arms: _accuracies(arms, "Rows given the grafted class", "tested", _GRAFTS),
+        panels=lambda evidence: _accuracies(
+            evidence, "Rows given the grafted class", "tested", _GRAFTS
+        ),
     ),
     Claim(
         name="perceptron",

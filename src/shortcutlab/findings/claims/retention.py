@@ -16,16 +16,18 @@ _TOTALS = {
 
 def _weight_kept(variant: str) -> list[tuple[str, Measure]]:
     def kept(metric: str) -> Measure:
-        return lambda arms: mean(arms[variant].final(metric) / arms[variant].peak(metric))
+        return lambda evidence: mean(
+            evidence[variant].final(metric) / evidence[variant].peak(metric)
+        )
 
     return [
         (f"{name}, final over its own maximum", kept(metric)) for metric, name in _TOTALS.items()
     ]
 
 
-def _panels(arms: Evidence, variant: str) -> list[Panel]:
-    totals = panels.metrics("The spurious neurons", "Total weight", arms[variant], _TOTALS)
-    return [panels.features(arms, variant), totals]
+def _panels(evidence: Evidence, variant: str) -> list[Panel]:
+    totals = panels.metrics("The spurious neurons", "Total weight", evidence[variant], _TOTALS)
+    return [panels.features(evidence, variant), totals]
 
 
 CLAIMS = [
@@ -39,7 +41,7 @@ CLAIMS = [
             Check("Final decoded spurious", final(_STRONG, DECODED_SPURIOUS), above=HIGH),
             *(Check(*kept, above=HIGH) for kept in _weight_kept(_STRONG)),
         ],
-        panels=lambda arms: _panels(arms, _STRONG),
+        panels=lambda evidence: _panels(evidence, _STRONG),
     ),
     Claim(
         name="retention-weak",
@@ -59,6 +61,6 @@ CLAIMS = [
             ),
             *(Check(*kept, below=HIGH) for kept in _weight_kept(_WEAK)),
         ],
-        panels=lambda arms: _panels(arms, _WEAK),
+        panels=lambda evidence: _panels(evidence, _WEAK),
     ),
 ]

@@ -43,11 +43,11 @@ def _shrinks(task: str, study: Study, *printed: tuple[float, float]) -> Claim:
                 final_change(task, "reliance_trained", "reliance_lightly"),
             ),
         ],
-        panels=lambda arms: [
+        panels=lambda evidence: [
             panels.columns(
                 "Spurious neurons' share of the two mean head weights",
                 "Share",
-                {label: arms[task].final(f"reliance_{head}") for head, label in _HEADS.items()},
+                {label: evidence[task].final(f"reliance_{head}") for head, label in _HEADS.items()},
                 paper,
             )
         ],
@@ -55,29 +55,33 @@ def _shrinks(task: str, study: Study, *printed: tuple[float, float]) -> Claim:
 
 
 def _early_gain(task: str) -> Measure:
-    def measure(arms: Evidence) -> Estimate:
-        arm = arms[task]
-        halfway = arm.first_step(BALANCED_CORE, arm.final(BALANCED_CORE) / 2)
-        early = arm.at(DECODED_CORE, halfway) - arm.at(BALANCED_CORE, halfway)
-        return mean(early - (arm.final(DECODED_CORE) - arm.final(BALANCED_CORE)))
+    def measure(evidence: Evidence) -> Estimate:
+        runs = evidence[task]
+        halfway = runs.first_step(BALANCED_CORE, runs.final(BALANCED_CORE) / 2)
+        early = runs.at(DECODED_CORE, halfway) - runs.at(BALANCED_CORE, halfway)
+        return mean(early - (runs.final(DECODED_CORE) - runs.final(BALANCED_CORE)))
 
     return measure
 
 
-def _gain_panels(arms: Evidence) -> list[Panel]:
-    gains = (arms[task].curve(DECODED_CORE) - arms[task].curve(BALANCED_CORE) for task in _TASKS)
+def _gain_panels(evidence: Evidence) -> list[Panel]:
+    gains = (
+        evidence[task].curve(DECODED_CORE) - evidence[task].curve(BALANCED_CORE) for task in _TASKS
+    )
     lines = [panels.line(gain, label=_TASKS[n], tone=n) for n, gain in enumerate(gains)]
     return [panels.through_training("Gain from retraining", "Decoded core minus core", lines)]
 
 
-def _diminishing(arms: Evidence) -> Estimate:
-    skewed, between, even = (arms["erm"].final(f"retrained_at_{s}") for s in (0.9, 0.7, 0.5))
+def _diminishing(evidence: Evidence) -> Estimate:
+    skewed, between, even = (evidence["erm"].final(f"retrained_at_{s}") for s in (0.9, 0.7, 0.5))
     return mean((between - skewed) - (even - between))
 
 
-def _balance_panels(arms: Evidence) -> list[Panel]:
-    cores = {f"strength {s}": arms["erm"].final(f"retrained_at_{s}") for s in RETRAINING_STRENGTHS}
-    gains = {name: core - arms["erm"].final(CORE) for name, core in cores.items()}
+def _balance_panels(evidence: Evidence) -> list[Panel]:
+    cores = {
+        f"strength {s}": evidence["erm"].final(f"retrained_at_{s}") for s in RETRAINING_STRENGTHS
+    }
+    gains = {name: core - evidence["erm"].final(CORE) for name, core in cores.items()}
     paper = [None] * (len(gains) - 1) + [0.06]
     return [panels.columns("Gain from retraining on rows of each strength", "Core", gains, paper)]
 

@@ -26,9 +26,11 @@ def _named(variant: str) -> str:
 
 
 def _slower(task: str, variant: str, other: str) -> tuple[str, Measure]:
-    def measure(arms: Evidence) -> Estimate:
-        steps, others = (arms[name].first_step(CORE, _LEARNED[task]) for name in (variant, other))
-        return time_ratio(steps, others, arms[variant].last_step)
+    def measure(evidence: Evidence) -> Estimate:
+        steps, others = (
+            evidence[name].first_step(CORE, _LEARNED[task]) for name in (variant, other)
+        )
+        return time_ratio(steps, others, evidence[variant].last_step)
 
     return f"Steps to core {_LEARNED[task]}, {variant} over {_named(other)}", measure
 
@@ -37,10 +39,13 @@ def _worse(variant: str, other: str) -> Check:
     return Check(f"Final core, {_named(other)} minus {variant}", final_gap(other, variant), above=0)
 
 
-def _time_panels(arms: Evidence, task: str, variants: Sequence[str]) -> list[Panel]:
+def _time_panels(evidence: Evidence, task: str, variants: Sequence[str]) -> list[Panel]:
     columns = []
     for variant in variants:
-        steps, last = arms[variant].first_step(CORE, _LEARNED[task]), arms[variant].last_step
+        steps, last = (
+            evidence[variant].first_step(CORE, _LEARNED[task]),
+            evidence[variant].last_step,
+        )
         columns.append(
             Column(
                 label=variant,
@@ -52,17 +57,17 @@ def _time_panels(arms: Evidence, task: str, variants: Sequence[str]) -> list[Pan
     title = f"Steps until core reaches {_LEARNED[task]}"
     return [
         Panel(title=title, y_label="Steps", columns=columns, log_y=True),
-        _curves(arms, variants),
+        _curves(evidence, variants),
     ]
 
 
-def _final_panels(arms: Evidence, variants: Sequence[str]) -> list[Panel]:
-    finals = {variant: arms[variant].final(CORE) for variant in variants}
-    return [panels.columns("Final core", "Correlation", finals), _curves(arms, variants)]
+def _final_panels(evidence: Evidence, variants: Sequence[str]) -> list[Panel]:
+    finals = {variant: evidence[variant].final(CORE) for variant in variants}
+    return [panels.columns("Final core", "Correlation", finals), _curves(evidence, variants)]
 
 
-def _curves(arms: Evidence, variants: Sequence[str]) -> Panel:
-    return panels.variants("Core", "Correlation", arms, variants, CORE)
+def _curves(evidence: Evidence, variants: Sequence[str]) -> Panel:
+    return panels.variants("Core", "Correlation", evidence, variants, CORE)
 
 
 def _by_degree(task: str, study: Study, source: str) -> Claim:
@@ -76,7 +81,7 @@ def _by_degree(task: str, study: Study, source: str) -> Claim:
             *(Check(*_slower(task, v, NO_SHORTCUT), above=1) for v in (simplest, usual, hardest)),
             Check(*_slower(task, simplest, hardest), above=1),
         ],
-        panels=lambda arms: _time_panels(arms, task, [NO_SHORTCUT, *degrees]),
+        panels=lambda evidence: _time_panels(evidence, task, [NO_SHORTCUT, *degrees]),
     )
 
 
@@ -95,7 +100,7 @@ def _by_strength(task: str, study: Study, source: str) -> Claim:
                 paper="1 in the end",
             ),
         ],
-        panels=lambda arms: _time_panels(arms, task, _STRENGTHS),
+        panels=lambda evidence: _time_panels(evidence, task, _STRENGTHS),
     )
 
 
@@ -111,7 +116,7 @@ def _finite_by_degree(task: str, study: Study, source: str) -> Claim:
             _worse(hardest, NO_SHORTCUT),
             _worse(simplest, hardest),
         ],
-        panels=lambda arms: _final_panels(arms, [NO_SHORTCUT, *degrees]),
+        panels=lambda evidence: _final_panels(evidence, [NO_SHORTCUT, *degrees]),
     )
 
 
@@ -122,7 +127,7 @@ def _finite_by_strength(task: str, study: Study, source: str) -> Claim:
         text=f"With few samples a stronger spurious {task} leaves the core worse.",
         studies=[study],
         checks=[_worse("strength 0.9", NO_SHORTCUT), _worse("strength 0.99", "strength 0.9")],
-        panels=lambda arms: _final_panels(arms, _STRENGTHS),
+        panels=lambda evidence: _final_panels(evidence, _STRENGTHS),
     )
 
 

@@ -26,13 +26,15 @@ class Printed(NamedTuple):
     spurious_cost: float
 
 
-def _weight_panels(arms: Evidence, task: str) -> list[Panel]:
+def _weight_panels(evidence: Evidence, task: str) -> list[Panel]:
     return [
         panels.through_training(
             f"Neurons that end {side}",
             "Mean absolute weight",
             [
-                panels.line(arms[task].curve(f"{side}_on_{on}"), label=f"On {on} inputs", tone=on)
+                panels.line(
+                    evidence[task].curve(f"{side}_on_{on}"), label=f"On {on} inputs", tone=on
+                )
                 for on in _SIDES
             ],
         )
@@ -64,17 +66,17 @@ def _one_layer(task: str, study: Study, source: str) -> Claim:
                 below=FEW,
             ),
         ],
-        panels=lambda arms: _weight_panels(arms, task),
+        panels=lambda evidence: _weight_panels(evidence, task),
     )
 
 
-def _layer_panels(arms: Evidence) -> list[Panel]:
+def _layer_panels(evidence: Evidence) -> list[Panel]:
     return [
         panels.columns(
             f"Hidden layer {layer}",
             "Neurons",
             {
-                side + note: arms[_DEEP].final(f"layer{layer}_{side}{suffix}")
+                side + note: evidence[_DEEP].final(f"layer{layer}_{side}{suffix}")
                 for side in _SIDES
                 for suffix, note in (("", ""), ("_by_chance", ", shuffled"))
             },
@@ -88,9 +90,9 @@ def on_images(name: str, title: str, study: Study, variant: str, paper: Printed)
     counts = {"core": paper.core, "spurious": paper.spurious, "shared": paper.shared}
     costs = {"core": paper.core_cost, "spurious": paper.spurious_cost}
 
-    def figure(arms: Evidence) -> list[Panel]:
-        units = {kind: arms[variant].final(f"{kind}_units") for kind in counts}
-        losses = {side: arms[variant].final(f"{side}_cost") for side in _SIDES}
+    def figure(evidence: Evidence) -> list[Panel]:
+        units = {kind: evidence[variant].final(f"{kind}_units") for kind in counts}
+        losses = {side: evidence[variant].final(f"{side}_cost") for side in _SIDES}
         return [
             panels.columns("Units that the two decoders read", "Units", units),
             panels.columns("Lost without the shared units", "Correlation", losses, costs.values()),

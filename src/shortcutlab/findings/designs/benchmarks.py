@@ -37,7 +37,9 @@ def _study(
         preset=preset,
         setup=f"{encoder} on {TITLES[preset]}, {detail}.",
         seeds=3,
-        settings={"probes.include": ["decoding", *["minority"] * (name == "waterbirds")]},
+        settings={
+            "probes.include": ["decoding", "minority"] if name == "waterbirds" else ["decoding"]
+        },
         quick={"training.steps": 4, "probes.count": 1, "task.evaluation_rows": 50},
         variants=variants,
         derived=derive,
