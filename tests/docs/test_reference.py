@@ -54,6 +54,7 @@ def test_every_table_of_settings_has_a_section():
     placed = [model for models in SECTIONS.values() for model in models]
     known = {key for model in placed for key in model.model_fields}
     ours = [each for each in subclasses(Settings) if each.__module__.startswith("shortcutlab.")]
+    ours = [each for each in ours if "<locals>" not in each.__qualname__]  # Made by a test.
     others = [each for each in ours if not issubclass(each, Method)]
     assert set(TASK_KINDS.values()) <= set(placed)
     assert [each for each in others if not known.issuperset(each.model_fields)] == []
