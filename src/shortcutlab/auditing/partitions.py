@@ -14,6 +14,7 @@ from shortcutlab.stats import intervals
 from shortcutlab.stats.groups import group_numbers
 from shortcutlab.stats.intervals import Array, Interval
 from shortcutlab.stats.metrics import Codes
+from shortcutlab.stats.subjects import effective_rows, widening
 
 SMALL = 10  # A group with fewer rows is flagged, and supports no verdict of its own.
 
@@ -24,13 +25,15 @@ Group = dict[str, Any]
 class Partition:
     """The groups that one attribute makes with the labels, or the classes if there is none.
 
-    ``wanted`` marks the groups to report, and ``cells`` gives each row's group.
+    ``wanted`` marks the groups to report, and ``cells`` gives each row's group. A row on which the
+    attribute is not labelled is in a cell past the last, which nothing counts.
     """
 
     classes: NDArray[Any]
     attribute: Attribute | None
     cells: Codes
     wanted: NDArray[np.bool_]
+    subjects: Codes | None = None
 
     @classmethod
     def of(
@@ -39,13 +42,26 @@ class Partition:
         wanted = np.ones(1 if attribute is None else len(attribute.levels), bool)
         if present and attribute is not None:
             wanted = _true_values(attribute)
-        return cls(
-            rows.classes, attribute, rows.cells(attribute), np.tile(wanted, len(rows.classes))
-        )
+        wanted, cells = np.tile(wanted, len(rows.classes)), rows.cells(attribute)
+        if attribute is not None:
+            cells[attribute.codes < 0] = len(wanted)
+        return cls(rows.classes, attribute, cells, wanted, rows.subjects)
 
     def total(self, values: Array | None = None) -> Array:
         """Return the number of rows, or of true ``values``, in every group, wanted or not."""
-        return np.bincount(self.cells, values, len(self.wanted)).astype(np.int64)
+        return np.bincount(self.cells, values, len(self.wanted) + 1)[:-1].astype(np.int64)
+
+    def effective(self, values: Array) -> tuple[Array, Array]:
+        """Return every group's true ``values`` and its rows, at their worth in independent rows."""
+        worth = effective_rows(values, self.cells, len(self.wanted) + 1, self.subjects)[:-1]
+        return self.total(values) * (worth / self.total().clip(1)), worth
+
+    def mean(self, values: Array, weights: Array | None = None) -> Interval:
+        """Return the mean share of true ``values`` over the filled groups, by their ``weights``."""
+        filled, everywhere = self.filled(), np.zeros(len(self.wanted) + 1)
+        everywhere[filled] = 1 if weights is None else weights
+        mean = intervals.mean(intervals.proportion(*self.effective(values)).at(filled), weights)
+        return mean.widened(widening(values, self.cells, everywhere, self.subjects))
 
     def filled(self) -> Codes:
         """Return the wanted groups that have rows."""
@@ -65,7 +81,8 @@ def list_groups(partitions: list[Partition], correct: Array | None) -> list[Grou
     groups = []
     for partition in partitions:
         counts = partition.total()
-        each = intervals.proportion(partition.total(correct), counts)
+        tally = (counts, counts) if correct is None else partition.effective(correct)
+        each = intervals.proportion(*tally)
         for cell in partition.filled():
             found = each.at(cell).to_dict()
             groups.append(
@@ -89,18 +106,17 @@ def accuracies(
     partitions: list[Partition], correct: Array, shares: list[Array] | None = None
 ) -> dict[str, Interval]:
     """Return plain, mean-group and worst-group accuracy, and training-weighted given ``shares``."""
-    hits = [each.total(correct)[each.filled()] for each in partitions]
-    counts = [each.total()[each.filled()] for each in partitions]
-    parts = [intervals.proportion(*pair) for pair in zip(hits, counts, strict=True)]
+    tallies = [np.array(each.effective(correct))[:, each.filled()] for each in partitions]
 
     def mixed(weights: list[Array]) -> Interval:
-        means = [intervals.mean(*pair) for pair in zip(parts, weights, strict=True)]
-        return intervals.average(means, [each.sum() for each in weights])
+        means = [each.mean(correct, part) for each, part in zip(partitions, weights, strict=True)]
+        return intervals.average(means, [part.sum() for part in weights])
 
+    worth = effective_rows(correct, np.zeros(len(correct), np.intp), 1, partitions[0].subjects)[0]
     found = {
-        "accuracy": intervals.proportion(correct.sum(), len(correct)),
-        "mean_group_accuracy": mixed([np.ones(len(each)) for each in counts]),
-        "worst_group_accuracy": intervals.worst(np.hstack(hits), np.hstack(counts)),
+        "accuracy": intervals.proportion(correct.sum() * (worth / len(correct)), worth),
+        "mean_group_accuracy": mixed([np.ones(len(each.filled())) for each in partitions]),
+        "worst_group_accuracy": intervals.worst(*np.hstack(tallies)),
     }
     if shares is not None:
         weights = [share[each.filled()] for share, each in zip(shares, partitions, strict=True)]
@@ -110,15 +126,29 @@ def accuracies(
     return found
 
 
-def changes(before: Array, after: Array, cells: Codes) -> dict[str, Interval]:
+def changes(
+    before: Array, after: Array, cells: Codes, subjects: Codes | None = None
+) -> dict[str, Interval]:
     """Return paired changes in accuracy, from which rows were right before and which after."""
     _, cells, counts = np.unique(cells, return_inverse=True, return_counts=True)
-    gained, lost = np.bincount(cells, after & ~before), np.bincount(cells, before & ~after)
-    hits = np.bincount(cells, before)
+    change = after.astype(float) - before
+
+    def tally(cells: Codes, *measured: Array) -> list[Array]:
+        """Count the hits, gains, losses and rows, at their least worth for anything measured."""
+        rows = np.bincount(cells)
+        worth = np.min([effective_rows(x, cells, len(rows), subjects) for x in measured], axis=0)
+        marks = before, after & ~before, before & ~after
+        return [*(np.bincount(cells, mark) * (worth / rows) for mark in marks), worth]
+
+    def paired(cells: Codes) -> Interval:
+        _, gained, lost, rows = tally(cells, change)
+        return intervals.mean(intervals.paired(gained, lost, rows))
+
+    factor = widening(change, cells, np.ones(len(counts)), subjects)
     return {
-        "accuracy": intervals.paired(gained.sum(), lost.sum(), counts.sum()),
-        "mean_group_accuracy": intervals.mean(intervals.paired(gained, lost, counts)),
-        "worst_group_accuracy": intervals.worst_change(hits, gained, lost, counts),
+        "accuracy": paired(np.zeros_like(cells)),
+        "mean_group_accuracy": paired(cells).widened(factor, least=-1),
+        "worst_group_accuracy": intervals.worst_change(*tally(cells, change, before, after)),
     }
 
 

@@ -68,8 +68,20 @@ def cell_means(values: Floats, cells: Codes) -> Floats:
     return np.asarray((members @ values / np.bincount(cells).clip(1)[:, None])[cells])
 
 
-def stratified_folds(cells: Codes, folds: int, rng: np.random.Generator) -> Codes:
-    """Deal each cell's rows out to ``folds`` folds in turn, and return every row's fold."""
+def stratified_folds(
+    cells: Codes, folds: int, rng: np.random.Generator, subjects: Codes | None = None
+) -> Codes:
+    """Deal each cell's rows out to ``folds`` folds in turn, and return every row's fold.
+
+    With ``subjects``, whole subjects are dealt out, each as a member of its rarest cell. With
+    fewer subjects than folds, some folds stay empty.
+    """
+    if subjects is not None:
+        _, cells, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        _, subjects = np.unique(subjects, return_inverse=True)
+        rarest = np.full(subjects.max() + 1, len(counts))
+        np.minimum.at(rarest, subjects, counts.argsort(kind="stable").argsort()[cells])
+        return stratified_folds(rarest, folds, rng)[subjects]
     dealt = np.empty(len(cells), np.intp)
     dealt[_shuffled_by_cell(cells, rng)] = np.arange(len(cells)) % folds
     return dealt

@@ -30,6 +30,12 @@ class Interval(NamedTuple):
     def at(self, index: Any) -> "Interval":
         return Interval(self.value[index], self.low[index], self.high[index])
 
+    def widened(self, factor: Any, least: float = 0, most: float = 1) -> "Interval":
+        """Return the limits moved ``factor`` times as far out, within ``least`` and ``most``."""
+        low = self.low - (factor - 1) * (self.value - self.low)
+        high = self.high + (factor - 1) * (self.high - self.value)
+        return Interval(self.value, np.maximum(low, least), np.minimum(high, most))
+
     def as_correlation(self) -> "Interval":
         return Interval(*(2 * part - 1 for part in self))
 
@@ -40,6 +46,8 @@ class Interval(NamedTuple):
 def proportion(hits: Any, counts: Any, alpha: float = ALPHA) -> Interval:
     """Return hits / counts with exact limits. No rows give 0, within [0, 1].
 
+    The counts may be fractions, as effective numbers of rows are.
+
     >>> [round(float(part), 3) for part in proportion(1, 1)]
     [1.0, 0.025, 1.0]
     """
@@ -49,9 +57,9 @@ def proportion(hits: Any, counts: Any, alpha: float = ALPHA) -> Interval:
     # The quantile is slow, and a large table repeats few pairs.
     pairs, position = np.unique(hits + 1j * counts, return_inverse=True)
     k, n = pairs.real, pairs.imag
-    low = np.where(k > 0, betaincinv(k.clip(1), n - k + 1, alpha / 2), 0)
-    high = np.where(k < n, betaincinv(k + 1, (n - k).clip(1), 1 - alpha / 2), 1)
-    return Interval(k / n.clip(1), low, high).at(position.reshape(hits.shape))
+    low = np.where(k > 0, betaincinv(k.clip(1e-9), n - k + 1, alpha / 2), 0)
+    high = np.where(k < n, betaincinv(k + 1, (n - k).clip(1e-9), 1 - alpha / 2), 1)
+    return Interval(k / n.clip(1e-9), low, high).at(position.reshape(hits.shape))
 
 
 def mean(parts: Interval, weights: Array | None = None) -> Interval:
@@ -106,7 +114,8 @@ def worst_change(before: Array, gained: Array, lost: Array, counts: Array) -> In
     as there are groups, and pays for that. Groups that overlap are taken as independent.
     """
     alpha = ALPHA / len(counts)
-    old, new = proportion(before, counts, alpha), proportion(before + gained - lost, counts, alpha)
+    after = (before + gained - lost).clip(0, counts)  # Fractions may round past either end.
+    old, new = proportion(before, counts, alpha), proportion(after, counts, alpha)
     within = paired(gained, lost, counts, alpha)
     lows, highs = [], []
     for group in np.argsort(old.high)[:_WORST_CANDIDATES]:
