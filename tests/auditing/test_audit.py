@@ -238,7 +238,7 @@ def test_scores_follow_the_stated_order_of_classes():
     [
         ({"attribute": ["a", None] * 20}, "attribute is missing in 20 of 40 rows"),
         ({"attribute": [0, 1]}, "40 labels but 2 rows of attribute"),
-        ({"attribute": np.linspace(0, 1, 40)}, "bins"),
+        ({"attribute": np.arange(40)}, "looks like an id"),
         ({"attribute": [1] * 40}, "in every row"),
         ({"y": [1] * 40}, "two or more classes"),
         ({"predictions": [0.2, 0.9] * 20}, "threshold"),

@@ -10,16 +10,21 @@ from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.randomness import stream
-from shortcutlab.auditing.scores import read_scores
-from shortcutlab.readers.containers import Encoded, as_matrix, encode, match_levels, to_array
+from shortcutlab.auditing import binning
+from shortcutlab.auditing.alignment import RowOrder
+from shortcutlab.auditing.outputs import Given, fractions, read_outputs
+from shortcutlab.auditing.outputs import output_columns as output_columns
+from shortcutlab.auditing.outputs import plain as plain
+from shortcutlab.readers.containers import Encoded, as_matrix, encode, is_missing, to_array
 from shortcutlab.stats.groups import group_numbers
 from shortcutlab.stats.metrics import Codes, Floats
 
 MAX_LEVELS = 2_000
 MAX_GROUPS = 200_000
-_MAX_FRACTIONS = 20  # More distinct non-whole numbers than this are a measurement, not labels.
-# Only among more classes, and with fewer rows, is it no surprise that a label is never predicted.
-_FEW_CLASSES = _FEW_ROWS = 10
+PARTIAL_ADVICE = (
+    " If it is labelled on only some rows, say so with partial_attribute=True "
+    "(--partial-attribute)."
+)
 
 
 class Attribute(NamedTuple):
@@ -55,6 +60,12 @@ class EncodedRows:
     warnings: list[str] = field(default_factory=list)
     suspect_order: str | None = None  # Says so, if the classes seem to be in another order.
     columns: Codes | None = None  # The column of the given scores that stands for each class.
+    positive: int | None = None  # Of two classes, the one that a threshold and error rates mean.
+    order: RowOrder | None = None
+
+    def align(self, values: Any, name: str) -> Any:
+        """Return a further argument in the order of these rows, if its index states another."""
+        return values if self.order is None else self.order.align(values, name)
 
     def take(self, rows: NDArray[Any]) -> "EncodedRows":
         """Return the rows at these positions, or under this mask, with the same codes."""
@@ -98,6 +109,7 @@ def read_rows(
     controls: Any = None,
     partial: bool = False,
 ) -> EncodedRows:
+    """Check every argument, and return them as codes in the order of the rows of ``y``."""
     if y is None:
         raise InputError("y is missing. Give each row's true label.")
     labels = _categories(y, column_name(y, "y"))
@@ -105,20 +117,43 @@ def read_rows(
         raise InputError(
             f"Every label is {labels.levels.tolist()[0]!r}. Give rows of two or more classes."
         )
-    count = len(labels.codes)
-    attributes = _read_attributes(attribute, partial)
-    for each in attributes:
-        check_length(each.name, len(each.codes), count)
-        _check_groups(each, labels.levels)
+    count, order = len(labels.codes), RowOrder(y, labels.codes)
+
+    def output(values: Any, name: str) -> Given | None:
+        if values is None:
+            return None
+        given = Given.of(order.align(values, name, is_output=True), name)
+        check_length(given.name, len(given.array), count)
+        return given
+
+    dtype = getattr(y, "dtype", None)
+    categories = np.asarray(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else None
+    given = output(predictions, "predictions"), output(scores, "scores")
+    outputs = read_outputs(*given, threshold, labels, classes, categories)
     if embeddings is not None:
-        embeddings = as_matrix(embeddings, name="embeddings")
+        embeddings = as_matrix(order.align(embeddings, "embeddings"), name="embeddings")
         check_length("embeddings", len(embeddings), count)
+    if partial and attribute is None:
+        raise InputError("partial_attribute has no effect without an attribute.")
+    attributes = []
+    for name, column in named_columns(order.align(attribute, "attribute")).items():
+        attributes.append(_read_attribute(name, column, partial))
+        check_length(name, len(attributes[-1].codes), count)
+        _check_groups(attributes[-1], labels.levels)
+    held = []
+    for name, column in named_columns(order.align(controls, "controls"), "control").items():
+        held.append(_read_control(name, column))
+        check_length(name, len(held[-1].values), count)
     if subjects is not None:
-        subjects = encode(subjects, name=column_name(subjects, "subjects")).codes
-        check_length("subjects", len(subjects), count)
-    held = [_read_control(*each) for each in named_columns(controls, "control").items()]
-    for control in held:
-        check_length(control.name, len(control.values), count)
+        name = column_name(subjects, "subjects")
+        subjects = encode(order.align(subjects, name), name=name).codes
+        check_length(name, len(subjects), count)
+    outputs["warnings"] += order.warnings + [
+        f"{each.name} was taken for a measurement, and cut into bins: {', '.join(each.levels)}. "
+        "If its numbers are codes, give them as text or as a pandas category."
+        for each in attributes
+        if each.bins is not None
+    ]
     return EncodedRows(
         labels.codes,
         labels.levels,
@@ -126,8 +161,33 @@ def read_rows(
         embeddings=embeddings,
         subjects=subjects,
         controls=held,
-        **_read_outputs(predictions, scores, threshold, labels, classes),
+        order=order,
+        **outputs,
     )
+
+
+def binned_like(training: Any, attributes: list[Attribute]) -> Any:
+    """Return training groups with each measurement in the bins of the audited rows."""
+    edges = {each.name: each.bins for each in attributes if each.bins is not None}
+
+    def binned(column: Any, name: str) -> Any:
+        bins = attributes[0].bins if len(attributes) == 1 else edges.get(name)
+        if bins is None:
+            return column
+        name = f"The training {name}"
+        codes, levels = binning.into_bins(encode(column, name=name), bins, name)
+        return levels[codes]
+
+    if edges and isinstance(training, tuple | list) and len(training) == 2:
+        columns = named_columns(training[1])
+        return training[0], {name: binned(column, name) for name, column in columns.items()}
+    if edges and isinstance(training, Mapping) and {np.shape(key) for key in training} == {(2,)}:
+        counts: dict[Any, Any] = {}
+        for (label, value), count in training.items():
+            key = label, value if isinstance(value, str) else binned([value], attributes[0].name)[0]
+            counts[key] = counts[key] + count if key in counts else count
+        return counts
+    return training
 
 
 def check_length(name: str, found: int, wanted: int) -> None:
@@ -178,49 +238,19 @@ def cross(attributes: list[Attribute], classes: NDArray[Any]) -> Attribute:
     return crossed
 
 
-def output_columns(levels: NDArray[Any], outputs: int, classes: Any = None) -> Codes:
-    """Return which of a model's ``outputs`` stands for each label."""
-    if classes is not None:
-        named = encode(classes, name="classes")
-        if not len(named.levels) == len(named.codes) == outputs:
-            raise InputError(f"classes must name each of the model's {outputs:,} outputs once.")
-        columns = match_levels(levels, named.levels[named.codes])
-        if (columns < 0).any():
-            raise InputError(f"classes lacks the label {levels[columns < 0].tolist()[0]!r}.")
-        return columns
-    if len(levels) == outputs:
-        columns = match_levels(levels, np.arange(outputs))  # As text, "10" sorts before "2".
-        return columns if len(set(columns.tolist()) - {-1}) == outputs else np.arange(outputs)
-    columns = match_levels(levels, np.arange(outputs))
-    if (columns < 0).any():
-        raise InputError(
-            f"The model has {outputs:,} outputs, and the labels are {_some(levels)}. "
-            "Say which label each output stands for with classes=[...]."
-        )
-    return columns
-
-
-def plain(level: Any) -> Any:
-    """Return a label as JSON can hold it: a number, a truth value or else its text."""
-    if isinstance(level, np.number | np.bool_ | np.str_):
-        level = level.item()
-    return level if isinstance(level, int | float | str) else str(level)
-
-
 def _categories(values: Any, name: str) -> Encoded:
     encoded = encode(values, name=name)
-    found = len(encoded.levels)
-    if found > MAX_LEVELS or _fractions(encoded.levels) > _MAX_FRACTIONS:
+    _check_levels(len(encoded.levels), name, fractions(encoded.levels) > binning.MAX_UNBINNED)
+    return encoded
+
+
+def _check_levels(found: int, name: str, is_measurement: bool = False) -> None:
+    if found > MAX_LEVELS or is_measurement:
         limit = f" The limit is {MAX_LEVELS:,} values." if found > MAX_LEVELS else ""
         raise InputError(
             f"{name} has {found:,} different values, so it looks like a measurement or an id. "
             f"Sort it into a few bins first.{limit}"
         )
-    return encoded
-
-
-def _fractions(levels: NDArray[Any]) -> int:
-    return int((levels != levels.round()).sum()) if levels.dtype.kind == "f" else 0
 
 
 def _read_control(name: str, column: Any) -> Control:
@@ -232,27 +262,33 @@ def _read_control(name: str, column: Any) -> Control:
     return Control(name, _categories(column, name).codes, False)
 
 
-def _labelled_part(column: Any, name: str) -> Encoded:
-    array = to_array(column, name=name).reshape(-1)
-    known = ~(pd.isna(array) | pd.Series(array).isin(["", "nan", "NaN", "<NA>"]).to_numpy())
-    if not known.any():
-        raise InputError(f"{name} is missing in every row. Label it on some of them.")
-    found, codes = _categories(array[known], name), np.full(len(array), -1)
-    codes[known] = found.codes
-    return Encoded(codes, found.levels)
-
-
-def _read_attributes(attribute: Any, partial: bool) -> list[Attribute]:
-    attributes = []
-    for name, column in named_columns(attribute).items():
-        codes, levels = (_labelled_part if partial else _categories)(column, name)
-        if len(levels) < 2:
-            raise InputError(
-                f"{name} is {levels.tolist()[0]!r} in every row, so there is nothing to compare. "
-                "Add rows with another value."
-            )
-        attributes.append(Attribute(name, codes, levels))
-    return attributes
+def _read_attribute(name: str, column: Any, partial: bool) -> Attribute:
+    dtype, known = getattr(column, "dtype", None), None
+    if partial:
+        array = to_array(column, name=name)
+        array = array[:, 0] if array.shape[1:] == (1,) else array
+        known = ~is_missing(array)
+        if not known.any():
+            raise InputError(f"{name} is missing in every row. Label it on some of them.")
+        column = array[known]
+    found = encode(column, name=name, advice=PARTIAL_ADVICE)
+    if known is not None and found.levels.dtype.kind == "f" and not fractions(found.levels):
+        found = Encoded(found.codes, found.levels.astype(int))  # The gaps made 1.0 of 1.
+    edges = binning.find_edges(found, name, is_category=isinstance(dtype, pd.CategoricalDtype))
+    if edges is None:
+        _check_levels(len(found.levels), name)
+        codes, levels = binning.in_natural_order(found, dtype)
+    else:
+        codes, levels = binning.into_bins(found, edges, name)
+    if len(levels) < 2:
+        raise InputError(
+            f"{name} is {levels.tolist()[0]!r} in every row, so there is nothing to compare. "
+            "Add rows with another value."
+        )
+    if known is not None:
+        codes, labelled = np.full(len(known), -1), codes
+        codes[known] = labelled
+    return Attribute(name, codes, levels, edges)
 
 
 def _check_groups(attribute: Attribute, classes: NDArray[Any]) -> None:
@@ -262,73 +298,3 @@ def _check_groups(attribute: Attribute, classes: NDArray[Any]) -> None:
             f"The labels and {attribute.name} make {groups:,} groups, past the limit of "
             f"{MAX_GROUPS:,}. Merge some values."
         )
-
-
-def _read_outputs(
-    predictions: Any, scores: Any, threshold: float | None, labels: Encoded, classes: Any
-) -> dict[str, Any]:
-    """Read predicted labels, scores or both, as fields of `EncodedRows`."""
-    found: dict[str, Any] = {}
-    name = column_name(scores, "scores")
-    if predictions is not None:
-        called = column_name(predictions, "predictions")
-        array = to_array(predictions, name=called)
-        check_length(called, len(array), len(labels.codes))
-        if array.ndim != 2 or array.shape[1] == 1:
-            found["predictions"] = _match_predictions(encode(array, name=called), labels, called)
-        elif scores is not None:
-            raise InputError("predictions has a column for each class, so leave scores out.")
-        else:
-            scores, name = predictions, called
-    if threshold is not None and (scores is None or found):
-        raise InputError("A threshold makes predictions from scores. Give it with scores alone.")
-    if scores is None:
-        return found
-    array = to_array(scores, name=name)
-    check_length(name, len(array), len(labels.codes))
-    logs, chosen, warning = read_scores(array, threshold, name)
-    if classes is None and isinstance(scores, pd.DataFrame):
-        named = np.asarray(scores.columns, dtype=object)
-        if scores.columns.is_unique and (match_levels(labels.levels, named) >= 0).all():
-            classes = named
-    columns = output_columns(labels.levels, logs.shape[1], classes)
-    if not found:
-        if chosen is None:
-            raise InputError(f"{name} is neither a probability nor a logit. Give a threshold.")
-        label_of = np.full(logs.shape[1], -1)
-        label_of[columns] = np.arange(len(columns))
-        found |= {"predictions": label_of[chosen], "warnings": [warning] if warning else []}
-    losses = -logs[np.arange(len(logs)), columns[labels.codes]]
-    return found | {"scores": logs[:, columns], "losses": losses, "columns": columns}
-
-
-def _match_predictions(predicted: Encoded, labels: Encoded, name: str) -> Codes:
-    classes = labels.levels
-    if _fractions(predicted.levels) > _fractions(classes):
-        raise InputError(
-            f"{name} holds scores such as {predicted.levels[len(predicted.levels) // 2]:g}, not "
-            "labels. Apply the model's threshold first, or in Python give a column for each class."
-        )
-    matches = match_levels(predicted.levels, classes)[predicted.codes]
-    if _spelled_otherwise(matches, np.bincount(labels.codes)):
-        raise InputError(
-            f"{name} has the values {_some(predicted.levels)}, but the labels are "
-            f"{_some(classes)}. Write both in the same way."
-        )
-    return matches
-
-
-def _spelled_otherwise(predictions: Codes, class_sizes: Codes) -> bool:
-    """A model may know classes that the rows lack, but it mostly predicts those that they have."""
-    known = predictions[predictions >= 0]
-    if len(known) == len(predictions):
-        return False
-    unpredicted = np.bincount(known, minlength=len(class_sizes)) == 0
-    if len(class_sizes) > _FEW_CLASSES:
-        unpredicted &= class_sizes >= _FEW_ROWS
-    return bool(unpredicted.any()) or 2 * len(known) < len(predictions)
-
-
-def _some(levels: NDArray[Any]) -> str:
-    shown = ", ".join(repr(plain(level)) for level in levels[:6])
-    return shown + (f" and {len(levels) - 6:,} more" if len(levels) > 6 else "")

@@ -55,12 +55,12 @@ def _from_sequence(values: list[Any] | tuple[Any, ...], name: str) -> NDArray[An
     return np.array(values, dtype=object) if array.dtype.kind in "US" else array
 
 
-def encode(values: Any, *, name: str, rows: Codes | None = None) -> Encoded:
+def encode(values: Any, *, name: str, rows: Codes | None = None, advice: str = "") -> Encoded:
     """Return the codes and levels of one column of labels of any type.
 
     Levels are sorted, so they do not depend on the order of the rows. A missing value (``NaN``,
     ``None``, ``pd.NA``, an empty text) is an error, which numbers the values by ``rows`` if they
-    were chosen from a larger table.
+    were chosen from a larger table, and ends with ``advice``.
 
     >>> codes, levels = encode(["dog", "cat", "dog"], name="y")
     >>> codes.tolist(), levels.tolist()
@@ -74,9 +74,19 @@ def encode(values: Any, *, name: str, rows: Codes | None = None) -> Encoded:
     except TypeError as error:
         raise InputError(f"{name} must hold one plain value a row: {error}.") from error
     blank = [isinstance(level, str) and level.strip() in _MISSING_TEXT for level in found]
-    _refuse_missing(np.array([*blank, True])[codes], name, rows)  # pandas codes a gap as −1.
+    _refuse_missing(np.array([*blank, True])[codes], name, rows, advice)  # A gap has code −1.
     order = sorted(range(len(found)), key=lambda position: _sort_key(found[position]))
     return Encoded(np.argsort(order)[codes], _narrow(np.asarray(found)[order]))
+
+
+def is_missing(array: NDArray[Any]) -> NDArray[np.bool_]:
+    """Mark the values that `encode` would refuse as missing."""
+    import pandas as pd
+
+    missing = np.array(pd.isna(array))
+    if array.dtype.kind in "OU" and array.ndim == 1:
+        missing |= [isinstance(each, str) and each.strip() in _MISSING_TEXT for each in array]
+    return missing
 
 
 def as_matrix(values: Any, *, name: str) -> Floats:
@@ -158,12 +168,12 @@ def _to_float(array: NDArray[Any], name: str) -> Floats:
         raise InputError(f"{name} must hold only numbers: {error}.") from error
 
 
-def _refuse_missing(missing: Any, name: str, rows: Codes | None = None) -> None:
+def _refuse_missing(missing: Any, name: str, rows: Codes | None = None, advice: str = "") -> None:
     if missing.any():
         first = missing.argmax() if rows is None else rows[missing.argmax()]
         raise InputError(
             f"{name} is missing in {missing.sum():,} of {len(missing):,} rows, first in row "
-            f"{first:,} (counting from 0). Fill those rows in, or remove them."
+            f"{first:,} (counting from 0). Fill those rows in, or remove them.{advice}"
         )
 
 

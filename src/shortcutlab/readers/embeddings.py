@@ -3,6 +3,7 @@
 import fnmatch
 import pickle
 import re
+import warnings
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -25,6 +26,8 @@ __all__ = ["read_embeddings"]
 
 _USUAL_KEYS = ("embeddings", "embedding", "features")
 _NOT_FEATURES = ("id", "index", "label", "labels", "target", "y", "attribute", "group", "split")
+_SAVED_INDEX = fold("Unnamed: 0")
+_IDS = ("id", "index", _SAVED_INDEX)
 _NUMPY_CALL = re.compile(r"\b(?:np|numpy)\.(?:float|int|uint)\d+\(([^()]*)\)")
 _FILE_NAME = re.compile(
     r"\.(np[yz]|safetensors|pth?|[ct]sv|txt|gz|zip|bz2|xz|parquet|jsonl?|xlsx)(:|$)", re.I
@@ -127,6 +130,8 @@ def _vector(cell: Any, row: int, name: str) -> Any:
 
 def _from_table(path: Path, key: str | None, beside: pd.DataFrame | None) -> Floats:
     table = read_table(path)
+    if beside is not None and len(beside) == len(table):
+        table = _in_order_of(beside, table)
     if key is not None and key != "*":
         return matrix_of_columns(table, select_columns(table, key.split(",")))
     lists = [name for name in table if _holds_lists(table[name])]
@@ -141,6 +146,39 @@ def _from_table(path: Path, key: str | None, beside: pd.DataFrame | None) -> Flo
                 f"Choose the columns by a pattern, as in {path}:emb_*"
             )
     return matrix_of_columns(table, sorted(names, key=_natural))
+
+
+def _in_order_of(beside: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Order the rows of ``table`` as those ``beside`` it, by a column of ids that both have."""
+    ours, theirs = ({fold(str(name)): each[name] for name in each} for each in (table, beside))
+    for name in _IDS:
+        if name not in ours or (name not in theirs and name != _SAVED_INDEX):
+            continue
+        numbered = pd.RangeIndex(len(table))
+        own, wanted = pd.Index(ours[name]), pd.Index(theirs.get(name, numbered))
+        if own.equals(wanted):
+            if own.is_unique and not own.equals(numbered):
+                return table
+            continue
+        rows = own.get_indexer(wanted) if own.is_unique and wanted.is_unique else np.array([-1])
+        # pandas saves 0, 1, 2, … for an index that was reset, too.
+        reset = name in ("index", _SAVED_INDEX) and (
+            own.equals(numbered) or wanted.equals(numbered)
+        )
+        if (rows >= 0).all() and not reset:
+            return table.iloc[rows]
+        if (rows >= 0).all():
+            warnings.warn(
+                "The table and its embeddings were saved with their row numbers in different "
+                "orders. They are paired as they stand. If that is wrong, give both an id column.",
+                stacklevel=2,
+            )
+        elif not reset:
+            raise InputError(
+                f"Its column {ours[name].name!r} does not have the same ids as the table's, so "
+                "their rows may not belong together. Save both from the same rows."
+            )
+    return table
 
 
 def _choose(path: Path, key: str | None, shapes: Mapping[str, tuple[int, ...]]) -> str:
