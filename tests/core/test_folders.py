@@ -196,3 +196,20 @@ def test_a_document_that_is_nested_too_deeply_is_damaged(levels):
     path.write_text(path.read_text().replace('"old"', "[" * levels + "]" * levels))
     with pytest.raises(InputError, match="nested more than 100 levels"):
         NOTE.read_document(Path("out"))
+
+
+def test_without_a_list_a_file_that_may_be_the_users_is_never_deleted():
+    save("old", ["a.npy"])
+    Path("out/.shortcutlab/files.json").write_text("")
+    for name in ("b.csv", "figures/c.png"):
+        storage.write_text(Path("out", name), "mine")
+    os.utime("out/note.json", (0, 0))
+    save("new", ["a.npy", "b.csv"], overwrite=True)
+    assert (contents()["figures/c.png"], contents()["b.edited-1.csv"]) == ("mine", "mine")
+
+
+def test_a_figure_of_the_user_is_no_obstacle_to_a_result_that_never_draws_it():
+    save("old", ["a.npy"])
+    storage.write_text(Path("out/figures/c.png"), "mine")
+    save("new", ["a.npy"])
+    assert contents()["figures/c.png"] == "mine"

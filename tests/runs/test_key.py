@@ -281,6 +281,61 @@ def test_a_constructor_argument_that_a_module_does_not_print_counts():
     assert key(model=Tempered(1)) == key(model=Tempered(1).eval()) != key(model=Tempered(2))
 
 
+def test_a_loop_of_runs_with_one_collecting_probe_is_recognised_in_a_new_session(caplog):
+    def session(scale):
+        state = {"scale": scale, "seen": [], "calls": 0}
+
+        def collect(network):
+            state["seen"].append(network.head())
+            state["calls"] += 1
+            return {"scale": state["scale"]}
+
+        return [sl.run(BRIEF, seed=s, probes=[collect], out=str(s)).seconds for s in (0, 1)]
+
+    assert session(1) == session(1)
+    assert "another value of seen, which the run itself changes" in caplog.text
+    with pytest.raises(sl.InputError, match="other settings"):
+        session(2)
+
+
+def test_a_probes_random_generator_counts_though_the_run_advances_it():
+    def noisy(seed):
+        rng = np.random.default_rng(seed)
+        return lambda network: {"noise": rng.random()}
+
+    probe = noisy(0)
+    first = sl.run(BRIEF, probes=[probe], out="out")
+    for same in (probe, noisy(0)):
+        assert sl.run(BRIEF, probes=[same], out="out").seconds == first.seconds
+    with pytest.raises(sl.InputError, match="other settings"):
+        sl.run(BRIEF, probes=[noisy(1)], out="out")
+
+
+def test_a_function_counts_by_its_own_code_and_variables_only(monkeypatch):
+    first = key(probes=[lambda network: {"bias": network.head().bias.mean()}])
+    monkeypatch.setitem(globals(), "mean", 3)
+    assert first == key(seed=0, probes=[lambda network: {"bias": network.head().bias.mean()}])
+
+
+@both
+def test_a_constant_that_the_caller_sets_is_used_and_counts(serve, caplog):
+    write("lib/config.py", "VALUE = 1")
+    write("lib/pk.py", METHOD.format(imports="import config", value="config.VALUE"))
+    config = importlib.import_module("config")
+    assert_follows(serve, {"method.name": "pk:M"}, partial(setattr, config, "VALUE"), note)
+    assert sys.modules["config"] is config
+    assert "config.VALUE has another value in memory" in caplog.text
+
+
+def test_code_that_is_edited_before_a_run_gets_to_import_it_voids_the_key(at_steps):
+    write("lib/late.py", "VALUE = 1")
+    method = "(context.train(context.new_learner(), steps=5), __import__('late').VALUE)[1]"
+    write("mine.py", METHOD.format(imports="", value=method))
+    with at_steps(lambda _: write("lib/late.py", "VALUE = 22")):
+        run = sl.run(BRIEF, method="mine:M", out="out")
+    assert (note(run), run.fingerprint) == (22, "")
+
+
 def test_a_probe_that_collects_still_finds_its_run():
     seen, calls = [], 0
 
@@ -355,7 +410,7 @@ def test_reuse_says_what_the_key_cannot_cover(serve, caplog):
     document.write_text(json.dumps(stored))
     assert serve({"method.name": "mine:M"})[1]
     assert f"numpy 1.0 (now {np.__version__})" in caplog.text
-    assert "Files that your code opens by itself" in caplog.text
+    assert "What your code reads from other files" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["weights.npz", "traces.npz", "history.parquet"])

@@ -1,5 +1,6 @@
 import json
 import shutil
+from concurrent.futures import Future
 from pathlib import Path
 
 import pandas as pd
@@ -61,6 +62,30 @@ def test_a_run_that_lacks_a_file_is_repeated(name):
     assert sl.load_sweep("out").table["status"].tolist() == ["pending", "done"]
     again = sweep(seeds=2, out="out")
     assert [row.cached for row in again.rows] == [False, True]
+    assert again.run(0).weights
+
+
+def test_a_stopped_overwrite_keeps_every_old_run_and_then_replaces_them_all():
+    class Stopping(Here):
+        def submit(self, function, /, *arguments):
+            return super().submit(function, *arguments) if not self.calls else Future()
+
+    def seconds(result):
+        return [row.run.seconds for row in result.rows]
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    old = seconds(sweep(seeds=3, out="out"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("shortcutlab.sweeps.sweeper.Sweeper._record", stop)
+        with pytest.raises(KeyboardInterrupt):
+            sweep(seeds=3, out="out", overwrite=True, executor=Stopping())
+    assert seconds(sl.load_sweep("out")) == old
+    again = sweep(seeds=3, out="out")
+    assert [row.cached for row in again.rows] == [True, False, False]
+    assert seconds(sl.load_sweep("out")) == seconds(again)
+    assert not set(seconds(again)) & set(old)
     assert again.run(0).weights
 
 

@@ -4,6 +4,7 @@ It has one writer at a time, changes whole or not at all, and lists the files th
 wrote, so that no other file is ever replaced, moved or deleted.
 """
 
+import base64
 import logging
 import os
 import shutil
@@ -24,6 +25,8 @@ from shortcutlab._core.swaps import HIDDEN
 REPORT, FIGURES = "report.html", "figures"
 _MANIFEST, _STAGE, _NEXT = f"{HIDDEN}/files.json", f"{HIDDEN}/new", f"{HIDDEN}/next"
 _EDITABLE = (".csv", ".md", ".tex", ".html", ".png", ".pdf")
+_DOUBT = "unknown"  # As a digest: the file is never deleted, and is kept aside if it is replaced.
+_SECONDS_TO_WRITE = 600
 _READS = 20
 _OVERWRITE = "--overwrite (overwrite=True in Python)"
 
@@ -138,7 +141,9 @@ class ResultFolder:
             raise InputError(f"Cannot write to {self.path}: no permission for {nearest}.")
         if self.exists() and not (resume or self._overwrite):
             raise self.taken(self.format.document, is_ours=True)
-        self._check_free(self._matching(), self._ours())
+        # Which figures an existing result will have is known only once they are drawn.
+        skipped = (f"{FIGURES}/",) if self.exists() else ()
+        self._check_free([n for n in self._matching() if not n.startswith(skipped)], self._ours())
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -246,7 +251,8 @@ class ResultFolder:
         ours, document = self._ours(), self.format.document
         replaceable = ours | {name: inner[name] | {"kind": self.format.kind} for name in inner}
         made = [name for name in swaps.files_in(source) if _is_result_file(name)]
-        gone = [name for name in remove if name in replaceable and name not in made]
+        doubtful = {name for name, entry in replaceable.items() if entry.get("digest") == _DOUBT}
+        gone = [name for name in remove if name in replaceable and name not in {*made, *doubtful}]
         self._check_free([*made, *gone], replaceable)
         outgoing = [name for name in (*made, *gone) if name in replaceable]
         # Another result that has no list stays unlisted, as only its own format knows its files.
@@ -307,16 +313,31 @@ class ResultFolder:
             names = self._matching() if kind == self.format.kind else [f"{kind}.json"]
             if kind != self.format.kind and _is_page(self.path / REPORT):
                 names.append(REPORT)
-            ours = {name: {"kind": kind} for name in names} | ours
+            ours = {name: self._unlisted(name, kind) for name in names} | ours
         if self._dedicated and self.format.document not in known:
             ours = {name: {"kind": self.format.kind} for name in self._matching()} | ours
         return ours
+
+    def _unlisted(self, name: str, kind: str) -> dict[str, str]:
+        """Return the entry of a file that has one of our names, but that the user may have made."""
+        path, page = self.path / name, self.path / REPORT
+        if name.startswith(f"{FIGURES}/"):  # Our pages embed their figures.
+            png = path.with_suffix(".png")
+            is_sure = page.is_file() and png.is_file()
+            is_sure = is_sure and base64.b64encode(png.read_bytes()) in page.read_bytes()
+        else:
+            age = path.stat().st_mtime - (self.path / f"{kind}.json").stat().st_mtime
+            is_sure = path.suffix != ".csv" or age < _SECONDS_TO_WRITE
+        return {"kind": kind} if is_sure else {"kind": kind, "digest": _DOUBT}
 
     def _listed(self) -> _Manifest:
         path = self.path / _MANIFEST
         if not path.is_file():
             return {}
-        files = storage.read_document(path, kind="files", version=1, fields=["files"])["files"]
+        try:
+            files = storage.read_document(path, kind="files", version=1, fields=["files"])["files"]
+        except InputError:
+            return {}  # The folder is then treated as one that never had a list.
         swaps.check_inside(list(files), path)
         return dict(files)
 

@@ -6,28 +6,30 @@ import hashlib
 import importlib
 import inspect
 import sys
-import textwrap
-from collections.abc import Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType, NoneType
+from types import FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
-from shortcutlab._core import sources
-from shortcutlab._core.hashing import digest_of, stamp_of
+from shortcutlab._core import loaded, sources
+from shortcutlab._core.hashing import digest_of
 
 _PLAIN = NoneType, bool, int, float, complex, str, range, slice, type(...)
+_COLLECTING = list, set, dict, int, Counter, defaultdict, deque
 
 
 class ObjectDigest:
     """Digests objects by the state that pickling would keep, and the user's code by its source.
 
     A function stands for its source, defaults and closure and the globals that it names, each of
-    them digested in turn. A library's function or class stands for its name.
+    them digested in turn. A library's function or class stands for its name. Each variable,
+    attribute and named entry is a *part*, with a path and a digest of its own.
 
     Attributes:
         unknown: What could not be looked into, and so may change without changing the digest.
@@ -37,16 +39,41 @@ class ObjectDigest:
     def __init__(self, *values: object) -> None:
         self.unknown: list[str] = []
         self.libraries: set[str] = set()
-        self._hash = hashlib.sha256()
-        self._seen: dict[int, tuple[int, object]] = {}  # Holding an object keeps its id its own.
-        for value in values:
+        self._digests: dict[str, str] = {}
+        self._kinds: dict[str, type] = {}
+        self._seen: dict[int, tuple[str, object]] = {}  # Holding an object keeps its id its own.
+        self._path, self._hash, self._in_library = "", hashlib.sha256(), False
+        self._add_part("", values)
+
+    def hexdigest(self, *, without: Iterable[str] = ()) -> str:
+        """Return the digest, perhaps ``without`` some parts and all that they hold."""
+        left_out = tuple(without)
+        return digest_of(
+            *(each for each in self._digests.items() if not each[0].startswith(left_out))
+        )
+
+    def collected(self, later: "ObjectDigest") -> list[str]:
+        """Return the containers and counters that have changed by ``later``."""
+        return [
+            path
+            for path, digest in self._digests.items()
+            if self._kinds[path] in _COLLECTING and later._digests.get(path, digest) != digest
+        ]
+
+    def _add_part(self, name: str, value: object) -> None:
+        self._write(name)
+        outer, path = (self._path, self._hash), f"{self._path}{name}/"
+        while path in self._kinds:
+            path = f"{path[:-1]}+/"
+        self._path, self._hash, self._kinds[path] = path, hashlib.sha256(), type(value)
+        try:
             self._add(value)
+            self._digests[path] = self._hash.hexdigest()
+        finally:
+            self._path, self._hash = outer
 
-    def hexdigest(self) -> str:
-        return self._hash.hexdigest()
-
-    def _write(self, *parts: object) -> None:
-        self._hash.update(digest_of(*parts).encode())
+    def _write(self, *values: object) -> None:
+        self._hash.update(digest_of(*values).encode())
 
     def _add(self, value: Any) -> None:
         kind = type(value)
@@ -61,18 +88,31 @@ class ObjectDigest:
         elif id(value) in self._seen:
             self._write("again", self._seen[id(value)][0])
         else:
-            self._seen[id(value)] = len(self._seen), value
-            try:
-                self._add(self._parts(value))
-            except Exception:  # Pickling runs the object's own code, which may raise anything.
-                self._give_up(f"a {kind.__name__} object")
+            self._seen[id(value)] = f"{self._path}{self._hash.hexdigest()}", value
+            self._add_object(value)
+
+    def _add_object(self, value: Any) -> None:
+        kind, in_library = type(value), self._in_library
+        try:
+            if kind is dict and not in_library and all(type(key) is str for key in value):
+                for name, entry in value.items():
+                    self._add_part(name, entry)
+                return
+            # A library's counters, such as a random generator's, are state and not a collection.
+            if kind.__module__ != "builtins" and not isinstance(value, partial):
+                self._in_library = sources.is_installed(_file_of(kind.__module__))
+            self._add(self._stand_in(value))
+        except Exception:  # Pickling runs the object's own code, which may raise anything.
+            self._give_up(f"a {kind.__name__} object")
+        finally:
+            self._in_library = in_library
 
     def _give_up(self, what: str) -> str:
         self.unknown.append(what)
         self._write("unknown", what)
         return what
 
-    def _parts(self, value: Any) -> tuple[object, ...]:
+    def _stand_in(self, value: Any) -> tuple[object, ...]:
         """Return what stands for an object."""
         torch = sys.modules.get("torch")
         if type(value) is list:
@@ -96,9 +136,9 @@ class ObjectDigest:
             is_users = self._is_users(value.__name__)
             return value.__name__, is_users and self._files_digest(value)
         if isinstance(value, type):
-            return self._class_parts(value)
+            return self._of_class(value)
         if isinstance(value, FunctionType):
-            return self._function_parts(value)
+            return self._of_function(value)
         if isinstance(value, MethodType):
             return value.__func__, value.__self__
         if isinstance(value, property):
@@ -114,7 +154,7 @@ class ObjectDigest:
             return (reduced,)
         return tuple(list(part) if isinstance(part, Iterator) else part for part in reduced)
 
-    def _class_parts(self, cls: type) -> tuple[object, ...]:
+    def _of_class(self, cls: type) -> tuple[object, ...]:
         if not self._is_users(cls.__module__):
             return cls.__module__.partition(".")[0], cls.__qualname__
         members = {name: each for name, each in vars(cls).items() if _is_written(cls, name, each)}
@@ -123,23 +163,24 @@ class ObjectDigest:
             members |= {name: cls.model_fields[name].default for name in sorted(own)}
         return cls.__qualname__, cls.__bases__, members
 
-    def _function_parts(self, function: FunctionType) -> tuple[object, ...]:
-        code, captured = function.__code__, []
-        for cell in function.__closure__ or ():
+    def _of_function(self, function: FunctionType) -> tuple[object, ...]:
+        code, captured = function.__code__, {}
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # A variable that has no value yet.
-                captured.append(cell.cell_contents)
+                captured[name] = cell.cell_contents
         if not self._is_users(str(function.__globals__.get("__name__"))):
             return code.co_qualname, captured
         defaults = function.__defaults__, function.__kwdefaults__, vars(function)
-        source = _source_of(code)
-        if source is None:
+        names = sorted({name for each in loaded.nested_code(code) for name in each.co_names})
+        if (syntax := loaded.definition_of(code)) is None:
             source = self._give_up(f"the code of {function.__qualname__}")
-        names = sorted({name for each in _nested(code) for name in each.co_names})
-        imported = _imported_within(source)
-        used = _named(names, function.__globals__) | imported
-        # Several lambdas may share a line, and then only their columns tell them apart.
-        columns = [place[2:] for place in code.co_positions() if code.co_name == "<lambda>"]
-        return source, columns, defaults, captured, used, self._attributes(used, names, set())
+            used = _named(names, function.__globals__)
+        else:
+            source = ast.unparse(syntax)
+            variables = {node.id for node in ast.walk(syntax) if isinstance(node, ast.Name)}
+            used = _named([name for name in names if name in variables], function.__globals__)
+            used |= _imported_within(syntax)
+        return source, defaults, captured, used, self._attributes(used, names, set())
 
     def _attributes(self, used: dict[str, Any], names: list[str], seen: set[str]) -> list[object]:
         """Return what a function may read from the user's modules, as they are in memory."""
@@ -193,35 +234,8 @@ def _named(names: list[str], scope: dict[str, Any]) -> dict[str, Any]:
     return {name: scope[name] for name in names if name in scope and not name.startswith("__")}
 
 
-def _imported_within(source: str) -> dict[str, ModuleType]:
+def _imported_within(syntax: ast.AST) -> dict[str, ModuleType]:
     """Import the user's modules that a function imports when it is called."""
-    modules = {}
-    with suppress(SyntaxError):  # The lines of a lambda need not be a statement.
-        for name in sources.imported_names(ast.parse(textwrap.dedent(source))):
-            if sources.is_users_package(name.partition(".")[0]):
-                modules[f"import {name}"] = importlib.import_module(name)
-    return modules
-
-
-def _source_of(code: CodeType) -> str | None:
-    """Return a function's source, unless there is none or its file has been edited since."""
-    file = Path(code.co_filename)
-    try:
-        may_be_edited = file.is_file() and sources.is_newer_than_process(file)
-        if may_be_edited and code not in _compiled(file, stamp_of(file)):
-            return None
-        return inspect.getsource(code)
-    except (OSError, SyntaxError):
-        return None
-
-
-@lru_cache(maxsize=100)
-def _compiled(file: Path, stamp: object) -> list[CodeType]:
-    return list(_nested(compile(file.read_bytes(), file, "exec", dont_inherit=True)))
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
+    names = sources.imported_names(syntax)
+    own = (name for name in names if sources.is_users_package(name.partition(".")[0]))
+    return {f"import {name}": importlib.import_module(name) for name in own}

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import logging
 import re
 import sys
 import threading
@@ -14,11 +15,13 @@ from typing import Any
 
 from shortcutlab._core.errors import InputError, suggest
 from shortcutlab._core.hashing import digest_of, stamp_of
-from shortcutlab._core.sources import Sources, is_installed, is_newer_than_process, sources_of
+from shortcutlab._core.loaded import has_outdated_cache, module_files, shows_edit
+from shortcutlab._core.sources import Sources, is_installed, sources_of
 
 USERS_PREFIX = "_shortcutlab_user_"  # Starts the name of a module that was given as a file.
 _REFERENCE = re.compile(r"(.+\.py|[\w.]+)(:[A-Za-z_][\w.]*(?::\d+)?)")
 
+log = logging.getLogger(__name__)
 _LOCK = threading.RLock()
 _FROZEN = ContextVar("frozen", default=False)
 _Stamps = dict[Path, tuple[int, int]]
@@ -83,7 +86,9 @@ def frozen() -> Iterator[None]:
 def forget(folder: Path) -> None:
     """Drop the modules of a folder that is about to be deleted."""
     with _LOCK:
-        inside = {name: file for name, file in _modules().items() if file.is_relative_to(folder)}
+        inside = {
+            name: file for name, file in module_files().items() if file.is_relative_to(folder)
+        }
         _drop_packages(inside)
         for file in inside.values():
             _loaded.pop(str(file), None)
@@ -107,9 +112,9 @@ def _load_current(name: str) -> ModuleType:
 
 def _drop_outdated(name: str, sources: Sources, stamps: _Stamps) -> None:
     """Make Python forget the code that it holds in place of these files."""
-    modules = _modules()
+    modules = module_files()
     loaded = {module: file for module, file in modules.items() if file in stamps}
-    edited = [file for file in loaded.values() if _may_have_changed(file, stamps[file])]
+    edited = [file for module, file in loaded.items() if _is_edited(module, file, stamps[file])]
     if fixed := [file for file in edited if is_installed(file) or file.suffix != ".py"]:
         raise InputError(f"{fixed[0]} changed after it was imported. Restart Python.")
     # Another experiment's folder may have had modules of the same names.
@@ -120,14 +125,15 @@ def _drop_outdated(name: str, sources: Sources, stamps: _Stamps) -> None:
         for module, file in modules.items()
         if module.partition(".")[0] in near and file not in stamps and not is_installed(file)
     ]
+    if edited:
+        log.warning("%s was edited, so the code that uses it is imported again.", edited[0])
     if edited or namesakes:
         _drop_packages([*loaded, *namesakes])  # All, since each may hold parts of another.
     for file in (file for file in stamps if not is_installed(file)):
         # Python takes its compiled copy for current if an edit keeps the size and the second.
         with suppress(OSError):
-            compiled = Path(importlib.util.cache_from_source(str(file)))
-            if compiled.stat().st_mtime_ns <= stamps[file][1]:
-                compiled.unlink()
+            if has_outdated_cache(file):
+                Path(importlib.util.cache_from_source(str(file))).unlink()
 
 
 def _drop_packages(modules: Iterable[str]) -> None:
@@ -136,16 +142,10 @@ def _drop_packages(modules: Iterable[str]) -> None:
         del sys.modules[module]
 
 
-def _may_have_changed(file: Path, stamp: tuple[int, int]) -> bool:
+def _is_edited(module: str, file: Path, stamp: tuple[int, int]) -> bool:
     if file in _imported_at:
         return _imported_at[file] != stamp
-    return not is_installed(file) and file.suffix == ".py" and is_newer_than_process(file)
-
-
-def _modules() -> dict[str, Path]:
-    """Return the file of each imported module, without waking those that load lazily."""
-    files = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in [*sys.modules.items()]}
-    return {name: Path(file) for name, file in files.items() if isinstance(file, str)}
+    return shows_edit(sys.modules[module], file)
 
 
 def _run_file(path: Path) -> ModuleType:

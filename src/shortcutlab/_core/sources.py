@@ -11,8 +11,6 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
 
-import psutil
-
 from shortcutlab._core.hashing import digest_of, file_digest, stamp_of
 
 PACKAGE = Path(__file__).parents[1]
@@ -102,11 +100,6 @@ def is_installed(path: Path) -> bool:
     return any(map(path.is_relative_to, _library_folders()))
 
 
-def is_newer_than_process(path: Path) -> bool:
-    """Tell whether a file may have changed since this process imported it."""
-    return path.stat().st_mtime >= _process_start()
-
-
 def imported_names(tree: ast.AST) -> list[str]:
     """Return the modules that some code imports, also by a call with a literal name."""
     names: list[str] = []
@@ -155,8 +148,3 @@ def _places(name: str) -> list[Path]:
 def _library_folders() -> list[Path]:
     folders = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
     return [PACKAGE, *map(Path, folders)]
-
-
-@cache
-def _process_start() -> float:
-    return float(psutil.Process().create_time()) - 2  # Some file systems round times down.

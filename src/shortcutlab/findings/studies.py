@@ -14,7 +14,6 @@ from shortcutlab.ordering.runner import OrdersRunner
 from shortcutlab.ordering.settings import REAL, OrdersSettings
 from shortcutlab.runs.loading import RawConfig, read_config
 from shortcutlab.runs.results import Run
-from shortcutlab.runs.store import find_run
 from shortcutlab.stats.metrics import correlation
 from shortcutlab.sweeps import store
 from shortcutlab.sweeps.grid import expand
@@ -130,7 +129,7 @@ class SweepStudy(_Training):
         keys = {row.key for row in sweep.rows}  # Two variants may come to the same runs.
 
         def kept(studies: Path) -> int:
-            return sum(bool(find_run(studies / self.name / store.RUNS / key)) for key in keys)
+            return sum(bool(store.find_run(studies / self.name, key)) for key in keys)
 
         def run_all(studies: Path, workers: SharedExecutor, overwrite: bool) -> Outcome:
             sweeper.run(workers, studies / self.name, overwrite=overwrite)

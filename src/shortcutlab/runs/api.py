@@ -4,12 +4,14 @@ import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from shortcutlab._core import logs
+from shortcutlab._core import loaded, logs
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.folders import DefaultFolder, ResultFolder
+from shortcutlab._core.objects import ObjectDigest
 from shortcutlab._core.settings import given
 from shortcutlab._core.storage import check_overwrite
 from shortcutlab.learners.settings import OBJECT
@@ -88,7 +90,9 @@ def run(
         if isinstance(out, DefaultFolder):
             out = identity.default_folder(Path(out), checked.name)
         folder = ResultFolder(out, store.FORMAT, overwrite=overwrite, inputs=key.files)
-        return _run_in(folder, runner, identity, partial(_amend_key, runner.run, key, objects))
+        imported = set(loaded.module_files().values()) if key.code else set()
+        at_stop = partial(_amend_key, runner.run, key, objects, imported)
+        return _run_in(folder, runner, identity, at_stop)
 
 
 def _run_in(
@@ -103,8 +107,11 @@ def _run_in(
             log.info("This run is already in %s; --overwrite repeats it.", folder.path)
             result = earlier
         else:
-            if earlier is not None and earlier.last_fingerprint == identity.fingerprint:
-                runner.run.fingerprint = earlier.fingerprint
+            if earlier is not None and earlier.collected:
+                runner.run.fingerprint, runner.run.collected = (
+                    earlier.fingerprint,
+                    earlier.collected,
+                )
             try:
                 result = runner.in_folder(target, at_stop=at_stop)
             except KeyboardInterrupt:
@@ -119,16 +126,22 @@ def _run_in(
     return result
 
 
-def _amend_key(run: Run, key: RunKey, objects: Sequence[object]) -> None:
-    """Record what has become of a run's inputs while it trained."""
-    if path := next(filter(None, (files.changed() for files in key.data)), None):
+def _amend_key(run: Run, key: RunKey, objects: Sequence[object], imported: set[Path]) -> None:
+    """Record what has become of a run's inputs while it trained.
+
+    An edit to code that was ``imported`` before the run began cannot have reached it.
+    """
+    edited = (path for files in key.code for path in files.changes() if path not in imported)
+    if path := next(chain(*(files.changes() for files in key.data), edited), None):
         log.warning("%s changed during the run, which will therefore not be reused.", path)
-        run.fingerprint = ""
-    elif objects:
+        run.fingerprint, run.collected = "", {}
+    elif key.objects is not None:
         # A probe may collect as it goes, and the same call must still recognise its own run.
-        digest, found = key.with_objects(objects)
-        if digest != run.fingerprint and found.unknown == key.unknown:
-            run.last_fingerprint = digest
+        now = ObjectDigest(*objects)
+        parts = sorted({*key.objects.collected(now), *run.collected.get("parts", ())})
+        keys = {key.without(parts), key.without(parts, now), *run.collected.get("keys", ())}
+        if keys != {key.digest} and set(now.unknown) <= set(key.objects.unknown):
+            run.collected = {"parts": parts, "keys": sorted(keys)}
 
 
 def objects_of(

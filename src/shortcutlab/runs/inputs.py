@@ -1,5 +1,6 @@
 """The files that a run reads, by their content."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -7,10 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from shortcutlab._core import plugins
+from shortcutlab._core import loaded, plugins
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.folders import kinds_in
 from shortcutlab._core.hashing import digest_of, file_digest, stamp_of
+from shortcutlab._core.objects import ObjectDigest
 from shortcutlab._core.sources import Sources, sources_of
 from shortcutlab.readers import idx
 from shortcutlab.readers.faults import existing, reading, split_key, visible
@@ -18,6 +20,8 @@ from shortcutlab.tasks.settings import TaskSettings
 
 MAX_READ_BYTES = 2**31  # Of a folder that a setting of the user's own code names.
 _TRAINED = {"run", "sweep", "orders", "findings"}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +31,9 @@ class FileSet:
     digest: str
     stamps: Mapping[Path, tuple[int, int]]
 
-    def changed(self) -> Path | None:
-        """Return a file that is no longer as it was read, if there is one."""
-        stamps = self.stamps.items()
-        return next((p for p, stamp in stamps if not p.is_file() or stamp_of(p) != stamp), None)
+    def changes(self) -> Iterator[Path]:
+        """Yield the files that are no longer as they were read."""
+        return (p for p, stamp in self.stamps.items() if not p.is_file() or stamp_of(p) != stamp)
 
 
 class FileHashes:
@@ -41,6 +44,7 @@ class FileHashes:
         self._outputs += [] if out is None else [Path(out).expanduser().resolve()]
         self._sets: dict[str, FileSet] = {}
         self._sources: dict[str, Sources] = {}
+        self._constants: dict[str, str] = {}
         self._listed: dict[str, dict[str, FileSet]] = {}
         self._files: dict[Path, tuple[str, tuple[int, int]]] = {}
 
@@ -77,11 +81,26 @@ class FileHashes:
     def sources(self, module: str) -> Sources:
         """Return the code behind a module or a file."""
         if module not in self._sources:
-            if sources_of(module).missing:  # Its code may extend the search path.
+            # Its code may extend the search path, or Python may hold an earlier form of it.
+            found = sources_of(module)
+            if found.missing or not set(found.files).isdisjoint(loaded.module_files().values()):
                 with suppress(InputError, SystemExit):  # The run will say what is wrong.
                     plugins.load(module)
             self._sources[module] = sources_of(module)
         return self._sources[module]
+
+    def constants(self, module: str) -> str:
+        """Return a digest of the constants of that code that were changed in memory, if any."""
+        if module not in self._constants:
+            changed = loaded.changed_constants(self.sources(module).files)
+            self._constants[module] = ObjectDigest(changed).hexdigest() if changed else ""
+            if changed:
+                log.warning(
+                    "%s has another value in memory than in its file. Runs in this process use "
+                    "that value, and worker processes the file's.",
+                    min(changed),
+                )
+        return self._constants[module]
 
     def _set(self, name: str, find: Callable[[], Iterable[tuple[str, Path]]]) -> FileSet:
         if name not in self._sets:

@@ -6,7 +6,7 @@ counts only where it differs from its default, so adding one leaves every stored
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -52,7 +52,7 @@ class RunKey:
         libraries: Other installed packages that the user's code uses.
         unknown: What could not be looked into, so that equal keys do not prove equal runs.
         settings_digest: The key without the Python objects.
-        has_objects: Whether Python objects are part of it, whose state a run may change.
+        objects: The digest of the Python objects, if there are any.
     """
 
     digest: str = ""
@@ -64,7 +64,7 @@ class RunKey:
     paths: dict[str, tuple[Path, str]] = field(default_factory=dict)
     libraries: set[str] = field(default_factory=set)
     unknown: list[str] = field(default_factory=list)
-    has_objects: bool = False
+    objects: ObjectDigest | None = None
     settings_digest: str = ""
 
     @property
@@ -74,7 +74,7 @@ class RunKey:
 
     @property
     def has_users_code(self) -> bool:
-        return self.has_objects or bool(self.modules)
+        return bool(self.objects or self.modules)
 
     @property
     def file_sets(self) -> list[FileSet]:
@@ -84,10 +84,12 @@ class RunKey:
     def files(self) -> list[Path]:
         return [path for each in self.file_sets for path in each.stamps]
 
-    def with_objects(self, objects: Sequence[object]) -> tuple[str, ObjectDigest]:
-        """Return the key of the same settings and files with these objects, as they are now."""
-        found = ObjectDigest(*objects)
-        return digest_of(self.settings_digest, found.hexdigest()), found
+    def without(self, parts: Iterable[str], objects: ObjectDigest | None = None) -> str:
+        """Return the key without some parts of its objects, or of ``objects`` in their place."""
+        objects = objects or self.objects
+        if objects is None:
+            return self.settings_digest
+        return digest_of(self.settings_digest, objects.hexdigest(without=parts))
 
 
 def run_key(
@@ -108,8 +110,8 @@ def run_key(
     key.data += listed.values()
     key.digest = key.settings_digest = digest_of(json.dumps(table, sort_keys=True))
     if objects:
-        key.digest, found = key.with_objects(objects)
-        key.has_objects = True
+        key.objects = found = ObjectDigest(*objects)
+        key.digest = key.without(())
         key.unknown += found.unknown
         key.libraries |= found.libraries
     return key
@@ -193,17 +195,18 @@ class _Scan:
         self._key.code.append(files)
         self._key.libraries |= found.libraries
         self._key.modules[name] = files.digest
+        digest = files.digest + self._hashes.constants(name)
         if not is_file:
-            return text + files.digest
+            return text + digest
         self._key.sent_code.append(self._hashes.of_files(f"near {name}", lambda: found.neighbours))
         self._key.paths[text] = Path(name), rest
-        return files.digest + rest
+        return digest + rest
 
     def _in_memory(self, reference: str) -> str:
         found = ObjectDigest(plugins.resolve(":".join(reference.split(":")[:2])))
         self._key.unknown += found.unknown
         self._key.libraries |= found.libraries
-        self._key.has_objects = True
+        self._key.modules["__main__"] = ""
         return found.hexdigest()
 
 

@@ -33,7 +33,10 @@ class Identity:
 
     def is_in(self, folder: ResultFolder) -> bool:
         stored = self._document(folder)
-        if self.fingerprint in (stored["fingerprint"], stored.get("last_fingerprint")):
+        collected = stored.get("collected", {"parts": [], "keys": []})
+        if stored["fingerprint"] == self.fingerprint:
+            return True
+        if self.key.without(collected["parts"]) in collected["keys"]:
             return True
         is_legacy = reuse.is_of_first_release(stored["versions"])
         return is_legacy and bool(stored["fingerprint"] == self.legacy(stored["specification"]))
@@ -62,8 +65,11 @@ class Identity:
                 folder.discard_next()
                 return folder.next
             log.warning("%s. If it has changed, start again with --overwrite.", doubt)
-        is_legacy = self.fingerprint not in (stored["fingerprint"], stored.get("last_fingerprint"))
-        if is_legacy and self.key.has_users_code:
+        is_exact = stored["fingerprint"] == self.fingerprint
+        if not is_exact and "collected" in stored:
+            names = [part.split("/")[-2].rstrip("+") for part in stored["collected"]["parts"]]
+            changes += [f"another value of {name}, which the run itself changes" for name in names]
+        elif not is_exact and self.key.has_users_code:
             changes.append("a key that did not cover what your code imports or holds")
             with target.updating() as stage:  # From now on an edit is noticed.
                 del stored["format_version"]
@@ -84,5 +90,5 @@ def plain_name(name: str) -> str:
 def check_unchanged(key: RunKey) -> None:
     """Refuse to go on if a file changed between making the key and reading the file."""
     for files in (*key.data, *key.code):
-        if path := files.changed():
+        for path in files.changes():
             raise InputError(f"{path} changed while it was being read. Try again.")

@@ -36,7 +36,7 @@ class Run:
         steps: The number of steps taken.
         seconds: The time spent training and probing, over all restarts.
         fingerprint: The key of its settings, data and code, by which it is recognised.
-        last_fingerprint: The key when it stopped, if it changed the state of a probe or a task.
+        collected: The ``parts`` of Python objects that the run changed, and its ``keys`` without.
         specification: Every setting, defaults included. `shortcutlab.run` takes it back.
         task: The task's description, its class and attribute names, and its groups' masses.
         versions: Of Python and the libraries that decide results.
@@ -55,7 +55,7 @@ class Run:
     steps: int = 0
     seconds: float = 0.0
     fingerprint: str = ""
-    last_fingerprint: str = ""
+    collected: dict[str, list[str]] = field(default_factory=dict)
     specification: dict[str, Any]
     task: dict[str, Any]
     versions: dict[str, str]

@@ -40,8 +40,8 @@ def write_run(run: Run, directory: Path) -> None:
             storage.write_arrays(directory / name, arrays)
     body = {field: getattr(run, field) for field in _FIELDS}
     body["files"] = [name for name in _RESULT_FILES if (directory / name).exists()]
-    if run.last_fingerprint:
-        body["last_fingerprint"] = run.last_fingerprint
+    if run.collected:
+        body["collected"] = run.collected
     FORMAT.write_document(directory, body)
 
 
@@ -65,7 +65,7 @@ def read_run(directory: Path, *, arrays: bool = True) -> Run:
         raise InputError(f"{directory} is not a run folder: it has no {FORMAT.document}.")
     document = FORMAT.read_document(directory, (*_FIELDS, "files"))
     run = Run(**{field: document[field] for field in _FIELDS}, directory=directory)
-    run.last_fingerprint = document.get("last_fingerprint", "")
+    run.collected = document.get("collected", {})
     for field, name in _ARRAY_FILES.items():
         if arrays and name in document["files"]:
             setattr(run, field, storage.read_arrays(directory / name))

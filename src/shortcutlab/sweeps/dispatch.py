@@ -53,7 +53,7 @@ class Dispatcher:
         self._ahead = workers.ahead
         self._bundles: dict[frozenset[FileSet], Any] = {}
         self._sent: set[Job] = set()
-        self._warned: set[Path] = set()
+        self._warned: set[FileSet] = set()
 
     def results(self, jobs: Iterable[Job]) -> Generator[tuple[Job, Run | str]]:
         """Yield each job with its run or its error, as they end.
@@ -142,10 +142,10 @@ class Dispatcher:
                     ResultFolder(run.directory, store.FORMAT).clear()
                 raise
             # The user's code may write to what its settings name, so this cannot be an error.
-            for path in {files.changed() for files in job.key.guessed} - {None, *self._warned}:
-                assert path is not None
-                self._warned.add(path)
-                log.warning("%s changed meanwhile. If the runs read it, use --overwrite.", path)
+            for files in set(job.key.guessed) - self._warned:
+                if path := next(files.changes(), None):
+                    self._warned.add(files)
+                    log.warning("%s changed meanwhile. If the runs read it, use --overwrite.", path)
         run.specification = job.table  # With the paths of this machine.
         run.method["name"] = job.table["method"]["name"]
         return run
@@ -198,7 +198,7 @@ class Dispatcher:
 
 def _check_unchanged(used: Iterable[FileSet]) -> None:
     for files in used:
-        if path := files.changed():
+        for path in files.changes():
             raise InputError(
                 f"{path} changed while runs were using it. Run the same command again."
             )

@@ -6,7 +6,7 @@ Every write waits for the folder's lock, so any number of sweeps can share it.
 import json
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -36,14 +36,44 @@ def check_folder(folder: ResultFolder, *, overwrite: bool) -> None:
         folder.read(_read)
 
 
-def keep_run(folder: ResultFolder, key: str, run: Run, *, replace: bool) -> Run:
+def find_run(directory: Path, key: str) -> Run | None:
+    """Return a run that need not be done again: if it is being replaced, then its successor."""
+    folder = _run_folder(directory, key)
+    return run_store.find_run(folder.next.path if folder.next.path.is_dir() else folder.path)
+
+
+def begin_replacing(folder: ResultFolder, keys: Iterable[str]) -> None:
+    """Mark the stored runs of these keys to be done again. They stay until `end_replacing`."""
+    with folder.locked(), storage.writing(folder.path):
+        for run in (_run_folder(folder.path, key) for key in keys):
+            if run.exists():
+                run.discard_next()
+                run.next.path.mkdir(parents=True)
+
+
+def keep_run(folder: ResultFolder, key: str, run: Run) -> Run:
     """Store a run, unless another sweep just has, and return it without its arrays."""
-    path = folder.path / RUNS / key
+    own = _run_folder(folder.path, key)
     with folder.locked():
-        if not replace and (earlier := run_store.find_run(path)):
+        if earlier := find_run(folder.path, key):
             return earlier
-        run_store.save_run(run, ResultFolder(path, run_store.FORMAT, dedicated=True))
+        run_store.save_run(run, own.next if own.next.path.is_dir() else own)
     return without_arrays(run)
+
+
+def end_replacing(sweep: Sweep, folder: ResultFolder) -> None:
+    """Put each new run in the place of the one that it replaces."""
+    with folder.locked():
+        for row in sweep.rows:
+            own = _run_folder(folder.path, row.key)
+            if row.run is not None and row.run.directory != own.path:
+                if own.next.exists():
+                    own.promote_next()
+                row.run.directory = own.path
+
+
+def _run_folder(directory: Path, key: str) -> ResultFolder:
+    return ResultFolder(directory / RUNS / key, run_store.FORMAT, dedicated=True)
 
 
 def save_plan(sweep: Sweep, folder: ResultFolder) -> None:

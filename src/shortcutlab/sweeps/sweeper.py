@@ -18,7 +18,6 @@ from shortcutlab.runs.inputs import FileHashes
 from shortcutlab.runs.key import run_key
 from shortcutlab.runs.results import Run
 from shortcutlab.runs.specification import Experiment
-from shortcutlab.runs.store import find_run
 from shortcutlab.sweeps import store
 from shortcutlab.sweeps.dispatch import Dispatcher, Job
 from shortcutlab.sweeps.grid import Grid
@@ -66,38 +65,45 @@ class Sweeper:
         self, executor: ExecutorConfig | SharedExecutor, out: Path | None, *, overwrite: bool
     ) -> None:
         """Fill in `sweep`, skipping the runs that ``out`` has. Without it, runs stay in memory."""
-        folder = None if out is None else self.folder(out, overwrite=overwrite)
-
-        def is_wanted(job: Job) -> bool:
-            if out is None or overwrite or job.key.unknown:
-                return True
-            if run := find_run(out / store.RUNS / job.key.name):
-                self._record(job, run, cached=True)
-            return run is None
-
-        if folder is not None:
-            store.check_folder(folder, overwrite=overwrite)
-        jobs = list(filter(is_wanted, self._jobs.values()))
-        if out is not None:
-            self._tell_of_reuse(out)
-        if not jobs:
+        if out is None:
+            self._run(list(self._jobs.values()), executor, None)
             return
+        folder = self.folder(out, overwrite=overwrite)
+        store.check_folder(folder, overwrite=overwrite)
+        again = [name for name, job in self._jobs.items() if overwrite or job.key.unknown]
+        if again and folder.path.exists():
+            store.begin_replacing(folder, again)
+        jobs = [job for job in self._jobs.values() if not self._is_stored(job, folder)]
+        self._tell_of_reuse(out)
+        if jobs:
+            self._run(jobs, executor, folder)
+        store.end_replacing(self.sweep, folder)
+
+    def _run(
+        self,
+        jobs: list[Job],
+        executor: ExecutorConfig | SharedExecutor,
+        folder: ResultFolder | None,
+    ) -> None:
         with executor.opened(len(jobs)) as workers:
             if folder is not None:
                 store.save_plan(self.sweep, folder)
             # Another sweep may finish a job before its turn comes.
-            results = Dispatcher(workers, self._hashes).results(filter(is_wanted, jobs))
-            with closing(results):
+            wanted = (job for job in jobs if folder is None or not self._is_stored(job, folder))
+            with closing(Dispatcher(workers, self._hashes).results(wanted)) as results:
                 for job, result in results:
                     if folder is not None and isinstance(result, Run):
-                        result = store.keep_run(
-                            folder, job.key.name, result, replace=overwrite or bool(job.key.unknown)
-                        )
+                        result = store.keep_run(folder, job.key.name, result)
                     self._record(job, result)
+
+    def _is_stored(self, job: Job, folder: ResultFolder) -> bool:
+        if run := store.find_run(folder.path, job.key.name):
+            self._record(job, run, cached=True)
+        return run is not None
 
     def count_stored(self, out: Path) -> int:
         """Return how many rows have their run in ``out``."""
-        return sum(bool(row.run or find_run(out / store.RUNS / row.key)) for row in self.sweep.rows)
+        return sum(bool(row.run or store.find_run(out, row.key)) for row in self.sweep.rows)
 
     def folder(self, out: Path, *, overwrite: bool) -> ResultFolder:
         sets = {files for job in self._jobs.values() for files in job.key.file_sets}
