@@ -13,6 +13,7 @@ from tiny_encoders import WORDS, save_encoder
 
 import shortcutlab as sl
 
+torch = pytest.importorskip("torch")
 pytest.importorskip("transformers")
 
 ROWS = 40
@@ -62,7 +63,8 @@ def spy(monkeypatch):
     for kind in (TextEncoder, ImageEncoder):
 
         def forward(self, batch, original=kind.forward):
-            spy.see(batch)
+            if torch.is_inference_mode_enabled():  # Not the trial rows on loading.
+                spy.see(batch)
             return original(self, batch)
 
         monkeypatch.setattr(kind, "forward", forward)

@@ -25,6 +25,7 @@ class Linear:
 
 class LinearAdapter:
     library, head_name, fork_rng = "numpy", "head", nullcontext
+    classes, takes_bias = None, True
 
     def __init__(self, model, *, head):
         self.model = model

@@ -66,7 +66,8 @@ def audit(
     seed = check_count("seed", seed)
     if model is not None or data is not None:
         models.refuse_arrays(predictions=predictions, embeddings=embeddings)
-        _, found = models.run(model, data, y, attribute, head)
+        _, found = models.run(model, data, y, attribute, head, classes=classes)
+        classes = found.classes
         y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
     elif head is not None:
         raise InputError("head names a layer of model, so it has no effect without one.")

@@ -5,13 +5,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError
+from shortcutlab.auditing.classes import match_classes, warn_if_reordered
 from shortcutlab.auditing.inputs import output_columns
+from shortcutlab.auditing.model_data import split_data
 from shortcutlab.learners.adapters import Adapter, Layer, Model, ModelData, ModelPass, adapt
 from shortcutlab.learners.base import Outputs
+from shortcutlab.readers.containers import to_array
 from shortcutlab.stats.linear import Head
+from shortcutlab.stats.metrics import Floats
 
 _NEVER = -1e4  # The logit of a class that the repair never saw. Half precision can hold it.
+_ROWS_FOR_A_CONSTANT = 8192
 
 
 def refuse_arrays(**arrays: Any) -> None:
@@ -27,18 +33,50 @@ def run(
     attribute: Any,
     head: Any,
     *,
+    classes: Any = None,
     repeatable: bool = False,
 ) -> tuple[Adapter, ModelPass]:
-    """Return ``model`` as a network, and its pass over ``data``."""
+    """Return ``model`` as a network, and its pass over ``data``, which settles ``classes``."""
     network = adapt(model, head)
     if data is None:
         raise InputError("A model needs data: a dataset, a loader or an array of inputs.")
-    return network, network.run(data, y, attribute, repeatable=repeatable)
+    features = list(getattr(model, "feature_names_in_", ()))
+    data, y, attribute, names = split_data(data, y, attribute, features=features)
+    with logs.show(None):
+        # Labels that are known already are checked before the pass, which may be long.
+        settled = _classes(network, y, classes, names)
+        found = network.run(data, y, attribute, repeatable=repeatable)
+        if y is None or settled is None or len(settled) != found.outputs.logits.shape[1]:
+            settled = _classes(network, found.y, classes, names)
+    if repeatable and found.outputs.embeddings is None:
+        raise InputError(f"{network.head_name} has no embeddings, so it cannot be tracked.")
+    return network, found._replace(classes=settled)
+
+
+def _classes(network: Adapter, y: Any, given: Any, names: Any) -> Any:
+    if y is None:
+        return given
+    labels = to_array(y, name="y")
+    if (labels.ndim > 1 and labels.size > len(labels)) or (len(labels) and np.ndim(labels.flat[0])):
+        raise InputError(
+            "y has several values a row. Multi-label models cannot be audited or repaired as a "
+            "whole, and one-hot labels need an argmax first."
+        )
+    if (stated := network.classes) is None:
+        return given
+    if given is None:
+        return match_classes(stated, y, by_number=network.library == "torch", names=names)
+    warn_if_reordered(stated, given)
+    if names is not None and all(name in names for name in given):
+        return [names.index(name) for name in given]
+    return given
 
 
 def last_layer(network: Adapter, outputs: Outputs) -> Head:
     """Return the model's head, having checked that the model's predictions are the head's."""
     head, (logits, embeddings) = network.head(), outputs
+    if embeddings is None:
+        raise InputError("The model's features are too many to retrain its last layer on.")
     fits = head.weight.shape == (logits.shape[1], embeddings.shape[1])
     if not fits or np.mean(head.predict(embeddings) == logits.argmax(axis=1)) < 0.9:
         raise InputError(
@@ -46,6 +84,19 @@ def last_layer(network: Adapter, outputs: Outputs) -> Head:
             "replacing that would not repair it. Name the last linear layer with head=."
         )
     return head
+
+
+def without_bias(head: Head, x: Floats) -> Head:
+    """Return a head with no bias that acts on rows like ``x`` nearly as ``head`` does.
+
+    A direction u with x·u ≈ 1 in every row stands in for the constant, so b becomes b uᵀ.
+    """
+    from sklearn.linear_model import Ridge
+
+    x = np.asarray(x[:: 1 + len(x) // _ROWS_FOR_A_CONSTANT], dtype=float)
+    constant = Ridge(1e-3 * np.mean(x**2), fit_intercept=False).fit(x, np.ones(len(x))).coef_
+    weight = head.weight + np.outer(head.bias, constant)
+    return Head(weight.astype(head.weight.dtype), np.zeros_like(head.bias))
 
 
 def with_head(
@@ -65,6 +116,7 @@ def with_head(
             f"reads {old.weight.shape[1]:,}. Name the right layer with head=."
         )
     if columns is None or max(columns) >= len(old.bias):
+        classes = _classes(network, labels, classes, None)
         columns = output_columns(labels, len(old.bias), classes).tolist()
     new = Head(np.zeros(old.weight.shape), np.full(len(old.bias), _NEVER))
     new.weight[columns], new.bias[columns] = head.weight, head.bias

@@ -83,7 +83,8 @@ def repair(
     layer = None
     if model is not None or data is not None:
         models.refuse_arrays(predictions=predictions, embeddings=embeddings)
-        network, found = models.run(model, data, y, attribute, head)
+        network, found = models.run(model, data, y, attribute, head, classes=classes)
+        classes = found.classes
         y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
         present = models.last_layer(network, found.outputs)
         head, layer, baseline = (present.weight, present.bias), network.head_name, "model"

@@ -94,7 +94,10 @@ class Tracker:
         check_overwrite(out, overwrite)
         check_probes(probes)
 
-        self._adapter, reading = models.run(model, data, y, attribute, head, repeatable=True)
+        self._adapter, reading = models.run(
+            model, data, y, attribute, head, classes=classes, repeatable=True
+        )
+        classes = reading.classes
         if reading.attribute is None and (not probes or training_groups is not None):
             raise InputError(
                 "A tracker needs an attribute: a third part of each item, or attribute=. "

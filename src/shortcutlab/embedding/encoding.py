@@ -33,6 +33,7 @@ class CorpusEncoder:
     ) -> None:
         for module in ("torch", "transformers"):
             require(module, extra="pretrained", purpose="Embedding")
+        from shortcutlab.learners.huggingface.sentences import SentenceEncoder, is_sentence_model
         from shortcutlab.learners.pretrained import load_encoder
         from shortcutlab.learners.pytorch.network import usable_device
 
@@ -40,7 +41,13 @@ class CorpusEncoder:
         self._options = size, max_tokens, batch_size, device
         self._device = usable_device(device, setting="The device")
         inputs = "texts" if corpus.texts else "images"
-        self._network = load_encoder(name, inputs=inputs, size=size, max_tokens=max_tokens)
+        self._libraries = ["torch", "transformers", "pillow"]
+        self._network: Any
+        if corpus.texts and size is None and is_sentence_model(name):
+            self._network = SentenceEncoder(name, max_tokens)
+            self._libraries.append("sentence-transformers")
+        else:
+            self._network = load_encoder(name, inputs=inputs, size=size, max_tokens=max_tokens)
         self._network.to(self._device)
         # Texts of like length need little padding. The longest go first, so memory fails early.
         lengths = [-sum(map(len, row)) for row in corpus.texts] or np.zeros(len(corpus.images))
@@ -48,7 +55,7 @@ class CorpusEncoder:
 
     def key(self) -> str:
         """Return a digest of everything that can change an embedding."""
-        versions = [__version__, *map(version, ("torch", "transformers", "pillow"))]
+        versions = [__version__, *map(version, self._libraries)]
         return digest_of(self._corpus.digest(), self._revision(), self._options, versions)
 
     def batches(self, start: int = 0) -> Iterator[Floats]:
@@ -89,6 +96,7 @@ class CorpusEncoder:
 
         folder = Path(self._name).expanduser()
         if folder.is_dir():
-            return [(path.name, file_digest(path)) for path in visible(folder) if path.is_file()]
+            files = [*visible(folder), *sorted(folder.glob("[0-9]*_*/*"))]  # As in 1_Pooling/.
+            return [(path.name, file_digest(path)) for path in files if path.is_file()]
         config = cached_file(self._name, "config.json", local_files_only=True)
         return self._name, Path(str(config)).parent.name

@@ -16,14 +16,36 @@ from shortcutlab.stats.linear import Head
 from shortcutlab.tasks.examples import Examples
 
 if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
     from torch import nn
+    from transformers import Pipeline
 
-    Model: TypeAlias = nn.Module
+    Module: TypeAlias = nn.Module
+    Model: TypeAlias = nn.Module | Pipeline | BaseEstimator | str | os.PathLike[str]
 else:
-    Model = Any
+    Module = Model = Any
 
-# The base class of each library's models, and its adapter.
-_ADAPTERS = {("torch.nn", "Module"): "shortcutlab.learners.pytorch.adapter:TorchAdapter"}
+LABEL_KEYS = ("y", "label", "labels")
+
+# The base class of each library's models, and what makes its adapter.
+_HUGGING_FACE = "shortcutlab.learners.huggingface"
+_ADAPTERS = {
+    ("builtins", "str"): f"{_HUGGING_FACE}:adapt_name",
+    ("os", "PathLike"): f"{_HUGGING_FACE}:adapt_name",
+    ("transformers.pipelines", "Pipeline"): f"{_HUGGING_FACE}.adapter:TransformersAdapter",
+    ("torch.nn", "Module"): "shortcutlab.learners.adapters:_adapt_module",
+    ("sklearn.base", "BaseEstimator"): "shortcutlab.learners.estimators:EstimatorAdapter",
+}
+# The same for those PyTorch modules that bring more than a forward pass.
+_MODULES = {
+    (
+        "transformers.modeling_utils",
+        "PreTrainedModel",
+    ): f"{_HUGGING_FACE}.adapter:TransformersAdapter",
+    ("sentence_transformers", "SentenceTransformer"): f"{_HUGGING_FACE}.sentences:SentenceAdapter",
+    ("sentence_transformers", "CrossEncoder"): f"{_HUGGING_FACE}.sentences:SentenceAdapter",
+    ("torch.nn", "Module"): "shortcutlab.learners.pytorch.adapter:TorchAdapter",
+}
 
 
 class Dataset(Protocol):
@@ -32,10 +54,10 @@ class Dataset(Protocol):
     def __getitem__(self, row: int, /) -> Any: ...
 
 
-Layer: TypeAlias = str | Model
+Layer: TypeAlias = str | Module
 """A layer of a model, or its name."""
-ModelData: TypeAlias = Dataset | Iterable[Any] | Examples | ArrayLike
-"""A dataset or loader of (input, label) or (input, label, attribute), or the inputs alone."""
+ModelData: TypeAlias = Dataset | Iterable[Any] | Mapping[str, Any] | Examples | ArrayLike
+"""A dataset, a loader, a table, tokenizer output, or the inputs alone: arrays, texts or images."""
 Checkpoints: TypeAlias = str | os.PathLike[str] | Mapping[int, str | os.PathLike[str]]
 """A folder of weights with their steps in their names, or ``{step: file}``."""
 
@@ -43,11 +65,12 @@ Checkpoints: TypeAlias = str | os.PathLike[str] | Mapping[int, str | os.PathLike
 class ModelPass(NamedTuple):
     """A model's outputs on a user's data, with each row's label and attribute, if known."""
 
-    outputs: Outputs
+    outputs: Outputs  # The embeddings are None if the model has none, as a forest has none.
     y: Any
     attribute: Any
     repeat: Callable[[], Outputs]  # Runs the model over the data again, with its present weights.
-    inputs: Sequence[Any] | None = None  # Each row's raw text, image path or image.
+    inputs: Sequence[Any] | None = None  # Each row's text, pair of texts, image path or image.
+    classes: Any = None  # The label of each output as ``y`` spells it, where that is settled.
 
 
 class Adapter(Network, Protocol):
@@ -55,7 +78,14 @@ class Adapter(Network, Protocol):
 
     library: str
     head_name: str | None  # Known at the latest after a pass.
-    classes: Sequence[Any] | None = None  # The label of each output, if the model states it.
+
+    @property
+    def classes(self) -> Sequence[Any] | None:
+        """The label of each output as the model states it, if it does."""
+
+    @property
+    def takes_bias(self) -> bool:
+        """Whether a new last layer may have a bias."""
 
     @property
     def model(self) -> Model:
@@ -86,13 +116,27 @@ class Adapter(Network, Protocol):
 
 def adapt(model: Model, head: Layer | None = None) -> Adapter:
     """Return the adapter of ``model``. ``head`` is its last layer, if that is not found unaided."""
-    for (library, base), name in _ADAPTERS.items():
-        # Whoever holds a library's model has imported that library.
-        if library in sys.modules and isinstance(model, getattr(sys.modules[library], base)):
-            adapter: Adapter = pkgutil.resolve_name(name)(model, head=head)
-            return adapter
-    kinds = " or a ".join(map(".".join, _ADAPTERS))
+    adapter: Adapter = _look_up(_ADAPTERS, model)(model, head=head)
+    return adapter
+
+
+def is_instance(value: object, library: str, name: str) -> bool:
+    """As `isinstance`, without an import: whoever holds a library's object has imported it."""
+    return library in sys.modules and isinstance(value, getattr(sys.modules[library], name))
+
+
+def _adapt_module(model: Module, *, head: Layer | None) -> Any:
+    from shortcutlab.learners.pytorch.wrappers import named_layers
+
+    return _look_up(_MODULES, named_layers(model)[""])(model, head=head)
+
+
+def _look_up(table: Mapping[tuple[str, str], str], model: object) -> Any:
+    for base, name in table.items():
+        if is_instance(model, *base):
+            return pkgutil.resolve_name(name)
     raise InputError(
-        f"model must be a {kinds}, not {type(model).__name__}. For any other model, "
+        "model must be a PyTorch module, a Hugging Face pipeline, name or folder, or a "
+        f"scikit-learn classifier, not {type(model).__name__}. For any other model, "
         "give arrays by name: y=, attribute=, predictions=, embeddings=."
     )

@@ -1,16 +1,22 @@
 """Pretrained text and image encoders from `transformers`, by name or folder."""
 
 import inspect
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from shortcutlab._core.errors import InputError, require
+from shortcutlab.learners.huggingface.loading import (
+    check_timm,
+    folder_or_name,
+    load_tokenizer,
+    loading,
+    token_limit,
+)
 from shortcutlab.tasks.table.stores import to_texts
 
 # ImageNet's statistics, for a folder that holds no preprocessor_config.json.
@@ -22,27 +28,28 @@ class TextEncoder(nn.Module):
     """Embeds a text, or a pair read together, as the mean of its tokens' last hidden states."""
 
     def __init__(self, name: str, network: Any, max_tokens: int | None) -> None:
-        import transformers
-
         super().__init__()
-        with _loading(name):
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise InputError(f"{name} has no tokenizer. Save the tokenizer beside the model.")
+        self.tokenizer = load_tokenizer(name)
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
         self.network = network.get_encoder() if network.config.is_encoder_decoder else network
-        positions = getattr(network.config, "max_position_embeddings", _MAX_TOKENS)
-        limit = min(self.tokenizer.model_max_length, positions)
+        limit = token_limit(network, self.tokenizer)
         if max_tokens is not None and max_tokens > limit:
             raise InputError(f"max_tokens is {max_tokens:,}, but {name} reads at most {limit:,}.")
         self.max_tokens = max_tokens or min(limit, _MAX_TOKENS)
         self.takes_types = "token_type_ids" in inspect.signature(self.network.forward).parameters
+        # Some networks, such as FNet, mix the padding into the text.
+        self.can_pad = True
+        self.can_pad = _is_steady(self, [["a"], ["a " * 8]])
 
     def forward(self, texts: Sequence[Sequence[str]]) -> Tensor:
+        if not self.can_pad and len(texts) > 1:
+            return torch.cat([self.forward([row]) for row in texts])
         tokens = self.tokenizer(
             *map(list, zip(*texts, strict=True)),
             padding=True,
+            padding_side="right",  # On the left it would shift the positions.
+            return_attention_mask=True,
             truncation=True,
             max_length=self.max_tokens,
             return_token_type_ids=None if self.takes_types else False,
@@ -65,14 +72,17 @@ class ImageEncoder(nn.Module):
     def __init__(self, name: str, network: Any, size: int | None) -> None:
         super().__init__()
         self.network = network
-        settings = _preprocessing(name)
-        self.stretchable = (
-            "interpolate_pos_encoding" in inspect.signature(network.forward).parameters
-        )
+        settings = _preprocessing(name, network.config)
+        arguments = inspect.signature(network.forward).parameters
+        self.stretchable = "interpolate_pos_encoding" in arguments
+        self.is_masked = hasattr(network.config, "mask_ratio") and "noise" in arguments
+        if self.is_masked:  # A masked autoencoder hides patches even in eval mode.
+            network.config.mask_ratio = 0.0
+        self.has_class_token = any("cls_token" in key for key in network.state_dict())
         self.size: int = size or _side(settings) or getattr(network.config, "image_size", _SIZE)
-        patch = getattr(network.config, "patch_size", 1)
-        if self.size < patch:
-            raise InputError(f"size is {self.size}, but {name} needs at least {patch}.")
+        self.patch = int(np.min(getattr(network.config, "patch_size", None) or 1))
+        if self.size < self.patch:
+            raise InputError(f"size is {self.size}, but {name} needs at least {self.patch}.")
         normalise = settings.get("do_normalize", True)
         mean = settings.get("image_mean", _MEAN) if normalise else 0.0
         deviation = settings.get("image_std", _DEVIATION) if normalise else 1.0
@@ -83,12 +93,18 @@ class ImageEncoder(nn.Module):
         if x.shape[2:] != (self.size, self.size):
             x = nn.functional.interpolate(x, self.size, mode="bilinear", antialias=True)
         x = (x.expand(-1, 3, -1, -1) - self.mean) / self.deviation
-        options = {"interpolate_pos_encoding": True} if self.stretchable else {}
+        options: dict[str, Any] = {"interpolate_pos_encoding": True} if self.stretchable else {}
+        if self.is_masked:  # It sorts the patches by this.
+            patches = torch.arange((self.size // self.patch) ** 2, device=x.device)
+            options["noise"] = patches.expand(len(x), -1)
         output = self.network(pixel_values=x, **options)
         pooled: Tensor | None = getattr(output, "pooler_output", None)
-        if pooled is None:
-            pooled = output.last_hidden_state[:, 0]  # A vision transformer's class token.
-        return pooled.flatten(1)
+        if pooled is not None:
+            return pooled.flatten(1)
+        states: Tensor = output.last_hidden_state
+        if states.ndim == 4:  # The images are square, so the two equal axes are the positions.
+            return states.mean(dim=(2, 3) if states.shape[2] == states.shape[3] else (1, 2))
+        return states[:, 0] if self.has_class_token else states.mean(dim=1)
 
 
 class PretrainedClassifier(nn.Module):
@@ -142,11 +158,33 @@ def load_encoder(
         raise InputError("size has no effect on texts. Did you mean max_tokens?")
     if inputs == "images" and max_tokens is not None:
         raise InputError("max_tokens has no effect on images. Did you mean size?")
-    name = _folder_or_name(name)
+    name = folder_or_name(name)
     network = _network(name, inputs)
-    if inputs == "texts":
-        return TextEncoder(name, network, max_tokens).eval()
-    return ImageEncoder(name, network, size).eval()
+    try:
+        if inputs == "texts":
+            encoder: TextEncoder | ImageEncoder = TextEncoder(name, network, max_tokens).eval()
+            trial: Any = [["a"], ["a"]]
+        else:
+            encoder = ImageEncoder(name, network, size).eval()
+            trial = torch.linspace(0, 1, 2 * 3 * 8 * 8).reshape(2, 3, 8, 8)
+        is_steady = _is_steady(encoder, trial)
+    except InputError:
+        raise
+    except (RuntimeError, ValueError, TypeError, AttributeError, AssertionError) as error:
+        raise InputError(f"{name} cannot embed these {inputs}: {error}") from error
+    if not is_steady:
+        raise InputError(
+            f"{name} gives the same input another embedding each time, or in each batch. "
+            "Choose another encoder."
+        )
+    return encoder
+
+
+def _is_steady(encoder: nn.Module, rows: Any) -> bool:
+    """Tell whether the first of two rows has the same embedding alone as beside the second."""
+    with torch.no_grad(), torch.random.fork_rng(devices=[]):
+        alone, beside = encoder(rows[:1])[0], encoder(rows)[0]
+    return bool((alone - beside).norm() <= 1e-3 * alone.norm())
 
 
 def _forget(network: Any) -> None:
@@ -155,19 +193,11 @@ def _forget(network: Any) -> None:
     network.load_state_dict({name: fresh[name] for name in network.state_dict()})
 
 
-def _folder_or_name(name: str) -> str:
-    path = Path(name).expanduser()
-    if path.exists() and not (path / "config.json").is_file():
-        raise InputError(f"{path} is not a folder with config.json, as save_pretrained writes.")
-    if not path.exists() and (path.is_absolute() or name.startswith(".")):
-        raise InputError(f"There is no folder {path}.")
-    return str(path) if path.exists() else name
-
-
 def _network(name: str, inputs: str) -> Any:
     import transformers
 
-    with _loading(name), torch.random.fork_rng(devices=[]):
+    check_timm(name, "encoder")
+    with loading(name, "encoder"), torch.random.fork_rng(devices=[]):
         network, report = transformers.AutoModel.from_pretrained(
             name, trust_remote_code=False, output_loading_info=True
         )
@@ -184,12 +214,18 @@ def _network(name: str, inputs: str) -> Any:
     return network.float()
 
 
-def _preprocessing(name: str) -> dict[str, Any]:
+def _preprocessing(name: str, config: Any) -> dict[str, Any]:
     from transformers import ImageProcessingMixin
 
+    if timm := getattr(config, "pretrained_cfg", None):
+        return {
+            "size": timm["input_size"][-1],
+            "image_mean": timm["mean"],
+            "image_std": timm["std"],
+        }
     if Path(name).is_dir() and not any(Path(name).glob("*processor_config.json")):
         return {}
-    with _loading(name):
+    with loading(name, "encoder"):
         return dict(ImageProcessingMixin.get_image_processor_dict(name)[0])
 
 
@@ -197,26 +233,3 @@ def _side(settings: dict[str, Any]) -> int | None:
     size = (settings.get("do_center_crop") and settings.get("crop_size")) or settings.get("size")
     side = size.get("height") or size.get("shortest_edge") if isinstance(size, dict) else size
     return int(side) if side else None
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    """Silence the library's remarks on unused weights, and name the encoder in its faults."""
-    from transformers.utils import logging
-
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    if Path(name).is_dir() or not sys.stderr.isatty():  # A person may watch a download.
-        logging.disable_progress_bar()
-    try:
-        yield
-    except Exception as error:  # Hubs, parsers and tokenizers each have their own errors.
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"Cannot load the encoder {name}: {cause}\nGive a model's name on the Hugging Face "
-            "hub, such as microsoft/resnet-50, or a folder that save_pretrained wrote."
-        ) from error
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()

@@ -1,7 +1,8 @@
 """Walk through a user's dataset, loader or arrays in batches, in a fixed order."""
 
+import logging
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
@@ -11,11 +12,13 @@ import torch
 from torch.utils import data as torch_data
 
 from shortcutlab._core.errors import InputError
+from shortcutlab.learners.adapters import LABEL_KEYS
 from shortcutlab.readers.containers import to_array
 from shortcutlab.tasks.examples import Examples, decode
 
 BATCH_SIZE = 128
-_LABEL_KEYS = ("y", "label", "labels")
+
+log = logging.getLogger(__name__)
 
 
 class OrderedLoader:
@@ -28,19 +31,49 @@ class OrderedLoader:
     def __init__(self, data: Any, *, repeatable: bool) -> None:
         if isinstance(data, Examples):
             data = data.dataset()
+        if isinstance(data, Mapping):
+            data = MappingRows(data)
         if hasattr(data, "to_numpy") or _is_rows_of_numbers(data):
             data = to_array(data, name="data")
         self._source = data if isinstance(data, np.ndarray | torch.Tensor) else _loader(data)
         if repeatable and not _has_fixed_order(self._source):
             self._source = list(self._source)
 
+    @property
+    def rows(self) -> int | None:
+        """How many rows there are, if that is known before a pass."""
+        if isinstance(self._source, torch_data.DataLoader):
+            is_counted = _has_fixed_order(self._source) and isinstance(self._source.sampler, Sized)
+            return len(self._source.sampler) if is_counted else None  # type: ignore[arg-type]
+        return len(self._source) if isinstance(self._source, np.ndarray | torch.Tensor) else None
+
     def __iter__(self) -> Iterator[tuple[Any, Any, Any]]:
         if not isinstance(self._source, np.ndarray | torch.Tensor):
-            yield from map(_unpack, self._source)
+            yield from map(unpack, self._source)
             return
         for start in range(0, len(self._source), BATCH_SIZE):
             x = self._source[start : start + BATCH_SIZE]
             yield x if isinstance(x, torch.Tensor) else decode(x), None, None
+
+
+class MappingRows:
+    """The rows of ``{name: column}``, such as a tokenizer returns, each as ``{name: value}``."""
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        sizes = {len(each) if isinstance(each, Sized) else None for each in columns.values()}
+        if len(sizes) != 1 or None in sizes:
+            raise InputError("As a mapping, data must hold columns with the same number of rows.")
+        self._columns = {
+            name: each.to_numpy() if hasattr(each, "to_numpy") else each
+            for name, each in columns.items()
+        }
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values())))
+
+    def __getitem__(self, row: int) -> dict[str, Any]:
+        values = {name: column[row] for name, column in self._columns.items()}
+        return {k: np.array(v) if isinstance(v, list) else v for k, v in values.items()}
 
 
 def _is_rows_of_numbers(data: Any) -> bool:
@@ -70,6 +103,8 @@ def moved(x: Any, like: torch.Tensor | None) -> Any:
         return {key: moved(value, like) for key, value in x.items()}
     if type(x) in (list, tuple):
         return type(x)(moved(value, like) for value in x)
+    if isinstance(x, tuple) and hasattr(x, "_fields"):  # A named tuple.
+        return type(x)(*(moved(value, like) for value in x))
     if isinstance(x, np.ndarray) and x.dtype.kind in "biuf":
         x = torch.tensor(x)
     if not isinstance(x, torch.Tensor) or like is None:
@@ -93,13 +128,13 @@ def fork_global_rngs() -> Iterator[None]:
 def _loader(data: Any) -> Iterable[Any]:
     if isinstance(data, torch_data.DataLoader):
         return _in_order(data)
-    if isinstance(data, str | bytes | Mapping | tuple) or not (
+    if isinstance(data, str | bytes | tuple) or not (
         isinstance(data, Iterable) or hasattr(data, "__getitem__")
     ):
         raise InputError(
             f"data must be a dataset, a loader or an array of inputs, not {type(data).__name__}."
         )
-    if isinstance(data, list) and (not data or np.ndim(_unpack(data[0])[1]) > 0):
+    if isinstance(data, list) and (not data or np.ndim(unpack(data[0])[1]) > 0):
         return data  # Batches already.
     if isinstance(data, torch_data.Dataset) or hasattr(data, "__getitem__"):
         return torch_data.DataLoader(data, BATCH_SIZE)
@@ -122,6 +157,8 @@ def _in_order(loader: "torch_data.DataLoader[Any]") -> Iterable[Any]:
     else:
         batches = [list(batch) for batch in batcher]
         order, size = _rows_of(chain.from_iterable(batches)), max(map(len, batches), default=1)
+    if order is not None and isinstance(whole := loader.dataset, Sized) and len(order) < len(whole):
+        log.info("The loader draws %s of %s rows.", f"{len(order):,}", f"{len(whole):,}")
     return torch_data.DataLoader(
         loader.dataset,
         size,
@@ -138,7 +175,8 @@ def _rows_of(sampler: Iterable[Any]) -> list[int] | None:
     whole = (
         torch_data.SequentialSampler | torch_data.RandomSampler | torch_data.WeightedRandomSampler
     )
-    if isinstance(sampler, whole):
+    # A DistributedSampler gives each process one shard. A subclass may shard another sampler.
+    if isinstance(sampler, whole) or type(sampler) is torch_data.DistributedSampler:
         return None
     listed = sampler.indices if isinstance(sampler, torch_data.SubsetRandomSampler) else sampler
     if isinstance(listed, Sequence | np.ndarray | torch.Tensor):
@@ -146,10 +184,10 @@ def _rows_of(sampler: Iterable[Any]) -> list[int] | None:
     return sorted({int(row) for row in listed})
 
 
-def _unpack(batch: Any) -> tuple[Any, Any, Any]:
+def unpack(batch: Any) -> tuple[Any, Any, Any]:
     if isinstance(batch, Mapping):
         rest = dict(batch)
-        labels = [rest.pop(key) for key in _LABEL_KEYS if key in rest]
+        labels = [rest.pop(key) for key in LABEL_KEYS if key in rest]
         attribute = rest.pop("attribute", None)
         return rest.get("x", rest), labels[0] if labels else None, attribute
     if not isinstance(batch, list | tuple):

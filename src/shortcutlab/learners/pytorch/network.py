@@ -12,6 +12,7 @@ from torch import nn
 
 from shortcutlab._core.errors import InputError, suggest
 from shortcutlab.learners.base import Outputs
+from shortcutlab.learners.pytorch import wrappers
 from shortcutlab.learners.pytorch.generators import CPU, fork_rng
 from shortcutlab.learners.pytorch.models import MLP
 from shortcutlab.stats.linear import Head
@@ -32,10 +33,11 @@ class TorchNetwork:
 
     def __init__(self, module: nn.Module, *, head: str | None = None) -> None:
         self.module = module
-        self.head_name = head
-        names = [name for name, _ in module.named_modules()]
-        if head is not None and head not in names:
-            raise InputError(f"The model has no submodule {head!r}. {suggest(head, names[1:])}")
+        plain = wrappers.plain_names(module)
+        self.head_name = None if head is None else plain.get(head, head)
+        if head is not None and self.head_name not in plain.values():
+            names = filter(None, plain.values())
+            raise InputError(f"The model has no submodule {head!r}. {suggest(head, names)}")
 
     @property
     def device(self) -> torch.device:
@@ -72,10 +74,11 @@ class TorchNetwork:
             layer.bias.copy_(torch.tensor(bias))
 
     def hidden_weights(self) -> list[Floats]:
-        if isinstance(self.module, MLP):
-            layers = [*self.module.hidden, self.module.head]
-        elif isinstance(self.module, nn.Sequential):
-            layers = [layer for layer in self.module if list(layer.parameters())]
+        module = wrappers.named_layers(self.module)[""]
+        if isinstance(module, MLP):
+            layers = [*module.hidden, module.head]
+        elif isinstance(module, nn.Sequential):
+            layers = [layer for layer in module if list(layer.parameters())]
         else:
             return []
         linear = [layer for layer in layers if isinstance(layer, nn.Linear)]
@@ -89,7 +92,7 @@ class TorchNetwork:
         """Evaluate without gradients, and then put every mode and random stream back."""
         modes = [(part, part.training) for part in self.module.modules()]
         try:
-            with torch.no_grad(), fork_rng(self.device):
+            with torch.no_grad(), fork_rng(self.device), wrappers.bypassed(self.module):
                 self.module.eval()
                 yield
         finally:
@@ -130,6 +133,10 @@ class TorchNetwork:
 
     def logits(self, x: Any) -> torch.Tensor:
         """Run the module, and return logits of shape (rows, classes) whatever form it gives."""
+        output = self._output(x)
+        return as_logits(output.flatten(1) if output.ndim > 1 else output.reshape(-1, 1))
+
+    def _output(self, x: Any) -> torch.Tensor:
         output = self._forward(x)
         if isinstance(output, Mapping):
             output = output.get("logits", output)
@@ -138,8 +145,7 @@ class TorchNetwork:
         )
         if not isinstance(output, torch.Tensor):
             raise InputError(f"The model must return logits, not a {type(output).__name__}.")
-        logits = output.flatten(1) if output.ndim > 1 else output.reshape(-1, 1)
-        return nn.functional.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits
+        return output
 
     def to_tensor(self, x: Inputs) -> torch.Tensor:
         """Return inputs on the module's device, with floats in its precision."""
@@ -164,12 +170,13 @@ class TorchNetwork:
             ) from error
 
     def _head_candidates(self) -> list[tuple[str, nn.Module]]:
+        layers = wrappers.named_layers(self.module)
         if self.head_name is not None:
-            return [(self.head_name, self.module.get_submodule(self.head_name))]
+            return [(self.head_name, layers[self.head_name])]
         kinds = nn.Linear, nn.Conv1d, nn.Conv2d
-        return [
-            (name, part) for name, part in self.module.named_modules() if isinstance(part, kinds)
-        ]
+        first = {part: name for name, part in reversed(layers.items())}  # A layer may have two.
+        parts = dict.fromkeys(layers.values())
+        return [(first[part], part) for part in parts if isinstance(part, kinds)]
 
     def _linear_head(self) -> nn.Linear:
         # Before any forward pass, the layer that was defined last is the best guess.
@@ -180,6 +187,11 @@ class TorchNetwork:
                 "nn.Linear. Name one with `head`."
             )
         return layer
+
+
+def as_logits(scores: torch.Tensor) -> torch.Tensor:
+    """Return a single column z as the two logits (0, z), and any other scores as they are."""
+    return nn.functional.pad(scores, (1, 0)) if scores.shape[1] == 1 else scores
 
 
 def usable_device(name: str, *, setting: str) -> torch.device:

@@ -1,0 +1,1 @@
+"""`Tracker` as a callback. Each module needs its own library, and this package needs neither."""
