@@ -62,7 +62,7 @@ nav:
           - Watch a shortcut form: run.md
           - Sweep and compare: sweep.md
           - Choose a method: choosing.md
-          - Add a method: own-method.md
+          - Add your own: extending.md
           - Find the statistics in use: orders.md
           - Check the papers: reproduce.md
       - Your own model:

@@ -16,8 +16,9 @@ from shortcutlab.methods.registry import METHODS
 from shortcutlab.ordering.settings import OrdersSettings
 from shortcutlab.probes.suite import ProbeSettings
 from shortcutlab.runs.specification import Experiment
+from shortcutlab.tasks.images.settings import SourceSettings
 from shortcutlab.tasks.kinds import TASK_KINDS
-from shortcutlab.tasks.settings import SourceSettings, TaskSettings
+from shortcutlab.tasks.settings import TaskSettings
 
 SECTIONS = {
     "Top level": [Experiment],
@@ -125,6 +126,8 @@ LIMITS = {
     "Bytes of a downloaded file": "readers.downloads:_MAX_BYTES",
     "Labels, or attribute values": "tasks.table.task:_MAX_LEVELS",
     "Classes of a `labelled` task": "tasks.arrays.task:_MAX_CLASSES",
+    "Classes of a `SampledTask`": "tasks.sampled:MAX_CLASSES",
+    "Numbers in the fixed set": "tasks.sampled:MAX_ENTRIES",
     "Weights of an MLP": "learners.choose:_MAX_WEIGHTS",
     "Input numbers of a batch": "learners.pytorch.learner:_MAX_BATCH_ENTRIES",
     "Probe steps of a run": "probes.suite:MAX_PROBE_STEPS",

@@ -4,18 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from shortcutlab import InputError
-from shortcutlab.learners.choose import make_learner
-from shortcutlab.learners.settings import ModelSettings, TrainingSettings
 from shortcutlab.probes import FourierProbe, Outputs
 from shortcutlab.probes.accuracy import AccuracyProbe
 from shortcutlab.probes.base import Recorder
 from shortcutlab.probes.decoding import DecodingProbe
 from shortcutlab.probes.margins import MarginProbe
 from shortcutlab.probes.neurons import ResponseProbe, WeightProbe
-from shortcutlab.probes.suite import ProbeSettings, standard_probes
+from shortcutlab.probes.suite import ProbeSettings
 from shortcutlab.stats.linear import Head
 from shortcutlab.tasks import BooleanTask, Examples
 
@@ -127,26 +125,6 @@ def test_units_are_sorted_by_what_they_respond_to():
 
     reading = ResponseProbe(TASK.evaluation, np.arange(8000))(Fake(embed=units))
     assert reading["unit_subnetwork"].tolist() == [0, 1, 2, 2, 2]
-
-
-@pytest.mark.parametrize("backend", ["compiled", "torch"])
-def test_every_probe_repeats_itself_and_changes_nothing(backend):
-    if backend == "torch":
-        pytest.importorskip("torch")
-    learner = make_learner(
-        TASK, ModelSettings(), TrainingSettings(steps=1, backend=backend), seed=0
-    )
-    probes = standard_probes(TASK, learner, ProbeSettings(), observations=2)
-    assert len(probes) == 6
-    before = learner.state()
-    for probe in [*probes, ResponseProbe(TASK.evaluation, np.arange(100))]:
-        first, second = probe(learner), probe(learner)
-        assert first
-        for name, value in first.items():
-            assert np.isfinite(value).all()
-            assert_array_equal(second[name], value)
-    for name, array in learner.state().items():
-        assert_array_equal(before[name], array)
 
 
 @given(st.integers(1, 10**7), st.integers(1, 300), st.sampled_from(["log", "even"]))

@@ -1,4 +1,7 @@
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -71,3 +74,11 @@ def test_the_summary_follows_the_numbers():
 def test_a_constant_predictor_is_called_so():
     run = made_up([[0, 0], [1, 1]], core_correlation=[0, 0, 0])
     assert summarise(run)[-1] == "The network predicts dog for every input."
+
+
+def test_drawing_writes_no_font(tmp_path):
+    code = "from shortcutlab.reports.style import style\nwith style(): pass"
+    environment = {**os.environ, "MPLCONFIGDIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+    assert list(tmp_path.glob("*.json"))  # Matplotlib's own list of fonts.
+    assert not list(tmp_path.glob("*.ttf"))

@@ -265,7 +265,7 @@ def test_the_last_step_is_probed_again_only_if_the_method_then_changes_the_netwo
 
 
 def test_an_mlp_too_wide_to_probe_in_memory_is_refused_before_training(monkeypatch):
-    monkeypatch.setattr("shortcutlab.probes.suite._machine_memory", lambda: 1e9)
+    monkeypatch.setattr("shortcutlab.probes.suite.available_memory", lambda: 1e9)
     wide = {"task.noise": 20, "model.width": 20_000}
     with pytest.raises(sl.InputError, match=r"20,000 units on 16,192 rows needs over 1\.3 GB"):
         runner(**wide)

@@ -23,6 +23,7 @@ from shortcutlab.learners.adapters import Checkpoints, Layer, Model, ModelData, 
 from shortcutlab.learners.base import Network, Outputs
 from shortcutlab.probes.accuracy import AccuracyProbe
 from shortcutlab.probes.base import Diverged, Probe, Reading, Recorder, check_probes
+from shortcutlab.probes.custom import draw_figures
 from shortcutlab.probes.decoding import DecodingProbe
 from shortcutlab.probes.neurons import ResponseProbe
 from shortcutlab.runs import store
@@ -107,7 +108,7 @@ class Tracker:
         examples, standard, facts = _standard_probes(rows, training_groups, seed)
         columns = output_columns(rows.classes, reading.outputs.logits.shape[1], classes)
         self._network = _TrackedNetwork(self._adapter, reading, examples.x, columns)
-        self._recorder = Recorder([*standard, *probes])
+        self._recorder, self._own_probes = Recorder([*standard, *probes]), probes
         self._run = Run(
             name=type(model).__name__
             if self._directory is None
@@ -203,6 +204,8 @@ class Tracker:
         run, self._saved = self._run, time.monotonic()
         run.status, run.steps, run.seconds = status, self._step, self._saved - self._began
         run.history, run.traces = split_recording(self._recorder.arrays())
+        if self._finished:
+            run.probe_figures = draw_figures(self._own_probes, run)
         if self._folder is not None:
             store.save_run(run, self._folder)
 

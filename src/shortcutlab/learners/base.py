@@ -1,4 +1,4 @@
-"""What the loop and the probes may ask of a network, whatever runs it."""
+"""The interfaces of a network: to read it, to step it through batches, and to train it."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -13,11 +13,14 @@ from shortcutlab.tasks.batches import Batch
 from shortcutlab.tasks.examples import Inputs
 
 Arrays = Mapping[str, NDArray[Any]]
+"""Arrays by name, such as weights or a checkpoint."""
 
 LARGEST_LOGIT = 1e6  # Past this a run has diverged, even if its weights are still finite.
 
 
 class Outputs(NamedTuple):
+    """A network's logits, of shape (rows, classes), and the input of its last layer."""
+
     logits: Floats  # (rows, classes)
     embeddings: Floats  # (rows, units): the input of the head.
 
@@ -31,7 +34,7 @@ class Target(NamedTuple):
 
 
 class Network(Protocol):
-    """A classifier that can be looked at. Looking changes no weight, mode or random stream."""
+    """A classifier that can be read. Reading changes no weight, mode or random stream."""
 
     def outputs(self, x: Inputs) -> Outputs:
         """Return the logits and embeddings of each row."""
@@ -44,7 +47,7 @@ class Network(Protocol):
 
 
 class Trainee(Network, Protocol):
-    """What the loop advances."""
+    """A network that the training loop can step, save and restore."""
 
     batch_size: int
     stride: int
@@ -56,7 +59,8 @@ class Trainee(Network, Protocol):
     def state(self) -> Arrays:
         """Return a copy of all that `restore` needs for training to go on exactly."""
 
-    def restore(self, state: Arrays) -> None: ...
+    def restore(self, state: Arrays) -> None:
+        """Go back to what `state` returned."""
 
 
 @runtime_checkable

@@ -1,4 +1,4 @@
-"""What a method is: some settings, the labels it needs, and a recipe."""
+"""The base class of every method: its settings, the group labels it needs, and `fit`."""
 
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Literal

@@ -1,4 +1,4 @@
-"""All that a method is handed. It offers no evaluation data, and no undeclared labels."""
+"""The data, step budget and learners that a method may use: no evaluation rows among them."""
 
 import json
 from collections.abc import Callable
@@ -13,10 +13,11 @@ from shortcutlab._core.randomness import child_seed, stream
 from shortcutlab._core.storage import to_json
 from shortcutlab.learners.base import Learner, Network
 from shortcutlab.methods.base import Labels, Method
+from shortcutlab.methods.checkpoints import BestCheckpoint
 from shortcutlab.methods.data import Data, worst_accuracy
 from shortcutlab.methods.heads import Selection
 from shortcutlab.methods.loop import Loop
-from shortcutlab.methods.updates import Coach, UpdateRule
+from shortcutlab.methods.updates import RuleTrainee, UpdateRule
 from shortcutlab.stats import inference
 from shortcutlab.stats.groups import occurring_groups, stratified_folds
 from shortcutlab.stats.metrics import Codes, Floats
@@ -127,15 +128,15 @@ class TrainingContext:
             )
         by_rule = self.score if select and self._method.selection != "last" else None
         score = select if callable(select) else by_rule
-        plain = rule is None and score is None
         start = self._loop.step
-        coach = None if plain else Coach(learner, steps, rule=rule, score=score)
-        self._loop.train(coach or learner, feed or self._default_sampler, steps)
+        trainee = None if rule is None else RuleTrainee(learner, rule)
+        kept = None if score is None else BestCheckpoint(learner, steps, score, by_rule=trainee)
+        self._loop.train(kept or trainee or learner, feed or self._default_sampler, steps)
         if not self.steps_left:  # The loop always probes the last step.
             self._probed_last = _identity(learner)
-        if coach and coach.best:
-            learner.restore(coach.best)
-            self.notes["selected_step"] = start + coach.best_step
+        if kept and kept.best:
+            learner.restore(kept.best)
+            self.notes["selected_step"] = start + kept.best_step
         return learner
 
     def score(self, network: Network) -> float:
@@ -207,6 +208,10 @@ class TrainingContext:
         if rule == "worst-group":
             return data, data.groups
         return data, occurring_groups(data.y * (rule == "worst-class"), np.zeros_like(data.y))
+
+
+Workbench = TrainingContext
+"""Another name for `TrainingContext`."""
 
 
 def _identity(learner: Learner) -> tuple[Learner, str]:

@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 2**14
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Inputs ``x`` and labels ``y``. Undeclared attributes are not hidden in it, but absent."""
+    """Inputs ``x`` and labels ``y``. It has attributes only if the method declares them."""
 
     x: Inputs
     y: Codes

@@ -5,27 +5,29 @@ import inspect
 from shortcutlab._core import plugins
 from shortcutlab._core.errors import InputError, suggest
 from shortcutlab.learners.settings import OBJECT
-from shortcutlab.methods import balancing, last_layer, paired, pruning, two_stage
 from shortcutlab.methods.base import Method
 
+_BUILT_IN = {
+    "erm": "balancing:Erm",
+    "class-balance": "balancing:ClassBalance",
+    "group-balance": "balancing:GroupBalance",
+    "group-dro": "balancing:GroupDro",
+    "jtt": "two_stage:Jtt",
+    "spare": "two_stage:Spare",
+    "eiil": "two_stage:Eiil",
+    "self-ce": "last_layer:SelfByLoss",
+    "self-kl": "last_layer:SelfByDisagreement",
+    "llr": "last_layer:Llr",
+    "llr-training": "last_layer:LlrTraining",
+    "dfr": "last_layer:Dfr",
+    "afr": "last_layer:Afr",
+    "lff": "paired:Lff",
+    "logit-correction": "paired:LogitCorrection",
+    "xrm": "paired:Xrm",
+    "sufficient-inputs": "pruning:SufficientInputs",
+}
 METHODS: dict[str, type[Method]] = {
-    "erm": balancing.Erm,
-    "class-balance": balancing.ClassBalance,
-    "group-balance": balancing.GroupBalance,
-    "group-dro": balancing.GroupDro,
-    "jtt": two_stage.Jtt,
-    "spare": two_stage.Spare,
-    "eiil": two_stage.Eiil,
-    "self-ce": last_layer.SelfByLoss,
-    "self-kl": last_layer.SelfByDisagreement,
-    "llr": last_layer.Llr,
-    "llr-training": last_layer.LlrTraining,
-    "dfr": last_layer.Dfr,
-    "afr": last_layer.Afr,
-    "lff": paired.Lff,
-    "logit-correction": paired.LogitCorrection,
-    "xrm": paired.Xrm,
-    "sufficient-inputs": pruning.SufficientInputs,
+    name: plugins.resolve(f"shortcutlab.methods.{where}") for name, where in _BUILT_IN.items()
 }
 ALIASES = {"group-free": "sufficient-inputs"}
 

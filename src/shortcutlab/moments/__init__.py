@@ -5,30 +5,6 @@ others may have any shape. Statistics are float64. Samples are float64 for float
 float32 for any other.
 """
 
-from shortcutlab.moments.clones import Clone, Mismatch, clone
-from shortcutlab.moments.complexity import Predictability, Profile, complexity_profile
-from shortcutlab.moments.cumulants import (
-    cumulant,
-    cumulants_to_moments,
-    k_statistic,
-    moment,
-    moments_to_cumulants,
-)
-from shortcutlab.moments.grafts import graft
-from shortcutlab.moments.streaming import ClassMoments
+import lazy_loader
 
-__all__ = [
-    "ClassMoments",
-    "Clone",
-    "Mismatch",
-    "Predictability",
-    "Profile",
-    "clone",
-    "complexity_profile",
-    "cumulant",
-    "cumulants_to_moments",
-    "graft",
-    "k_statistic",
-    "moment",
-    "moments_to_cumulants",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -247,7 +247,8 @@ class OrdersRunner:
     def _one(self, name: str, seed: int) -> Experiment:
         """Return the experiment of one run, which has the optional probes only if asked."""
         include = (self.experiment.probes.include or []) if name == REAL else []
-        probes = self.experiment.probes.model_copy(update={"include": include})
+        options = self.experiment.probes.options if name == REAL else None
+        probes = self.experiment.probes.model_copy(update={"include": include, "options": options})
         return self.experiment.model_copy(update={"seed": seed, "probes": probes})
 
     def _curves(self, run: Run, name: str, seed: int) -> list[pd.DataFrame]:

@@ -1,8 +1,5 @@
 """Probes map a network to named numbers, and change no weight, mode or random stream."""
 
-from shortcutlab.learners.base import Network, Outputs
-from shortcutlab.probes.base import Probe
-from shortcutlab.probes.fourier import FourierProbe
-from shortcutlab.probes.statistics import CloneProbe, GraftProbe
+import lazy_loader
 
-__all__ = ["CloneProbe", "FourierProbe", "GraftProbe", "Network", "Outputs", "Probe"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -16,12 +16,15 @@ from shortcutlab.stats.metrics import Floats
 from shortcutlab.tasks.examples import Inputs
 
 Reading = Mapping[str, float | NDArray[Any]]
+"""What a probe returns: numbers and arrays by name."""
 
 
 class Probe(Protocol):
     """Anything that can be called on a network and changes nothing.
 
-    Each single number becomes a column of the history, and each array a trace.
+    Each single number becomes a column of the history, and each array a trace. A probe that also
+    has a method ``draw_figure(run, figure)`` brings its own figure, whose caption is that method's
+    docstring. ``run`` is a `Recording`, and ``figure`` an empty Matplotlib figure.
     """
 
     def __call__(self, network: Network, /) -> Reading: ...

@@ -6,6 +6,7 @@ import numpy as np
 
 from shortcutlab.learners.base import Network
 from shortcutlab.probes.base import Reading
+from shortcutlab.probes.setup import ProbeKind, Setup
 from shortcutlab.stats.linear import fit_decoder
 from shortcutlab.stats.metrics import Codes, correlation
 from shortcutlab.tasks import Examples
@@ -33,3 +34,11 @@ class DecodingProbe:
                 predictions = fit_decoder(fit, target[self.fit]).predict(score)
                 reading[name] = correlation(float((predictions == target[self.score]).mean()))
         return reading
+
+
+def _probe(setup: Setup) -> DecodingProbe | None:
+    fit, score = setup.task.decoder_rows()
+    return DecodingProbe(setup.task.evaluation, fit, score) if len(fit) else None
+
+
+DECODING = ProbeKind(_probe, "by default", ["decoded_core", "decoded_spurious"])

@@ -1,13 +1,18 @@
 """The Fourier coefficients of a network on the Boolean cube."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError, check_count
 from shortcutlab._core.randomness import stream
 from shortcutlab.learners.base import Network
 from shortcutlab.probes.base import Reading
+from shortcutlab.probes.figures import Drawing, Recording, run_axis, shown_steps
+from shortcutlab.probes.setup import ProbeKind, Setup
+from shortcutlab.reports.style import new_figure
 from shortcutlab.theory.fourier import cube, walsh_hadamard
 
 MAX_EXACT_INPUTS = 14
@@ -37,6 +42,16 @@ class FourierProbe:
             self._x = stream(seed, "fourier").choice(signs, (_SAMPLED_ROWS, inputs))
             self._characters = np.array([self._x[:, term].prod(axis=1) for term in self.terms])
 
+    @property
+    def extra_rows(self) -> int:
+        """The number of inputs on which the network is read."""
+        return len(self._x)
+
+    @property
+    def task_arrays(self) -> dict[str, NDArray[Any]]:
+        """What a run stores beside the coefficients: the inputs of each term."""
+        return {"fourier_terms": self.terms}
+
     def __call__(self, network: Network) -> Reading:
         logits = network.outputs(self._x).logits.astype(np.float64)
         margins = logits[:, 1] - logits[:, 0]
@@ -47,3 +62,50 @@ class FourierProbe:
         products = self._characters * margins
         errors = products.std(axis=1, ddof=1) / np.sqrt(len(margins))
         return {"fourier": products.mean(axis=1), "fourier_error": errors}
+
+
+def fourier(run: Recording) -> Drawing | None:
+    if "fourier" not in run.traces or "input_blocks" not in run.task_arrays:
+        return None
+    from matplotlib import colormaps
+    from matplotlib.lines import Line2D
+
+    terms, blocks = run.task_arrays["fourier_terms"], run.task_arrays["input_blocks"]
+    steps, shown = shown_steps(run)
+    values, errors = run.traces["fourier"][shown], run.traces["fourier_error"][shown]
+    spurious = terms[:, blocks == 1].any(axis=1) & ~terms[:, blocks != 1].any(axis=1)
+    figure = new_figure(height=2.7)
+    sides = ("Core terms", "Blues", ~spurious), ("Spurious terms", "Oranges", spurious)
+    for axes, (title, shades, members) in zip(
+        figure.subplots(1, 2, sharey=True), sides, strict=True
+    ):
+        degrees = terms[members].sum(axis=1)
+        levels = np.unique(degrees)
+        depths = np.linspace(0.35, 1, len(levels)) if len(levels) > 1 else [0.8]
+        colours = dict(zip(levels, colormaps[shades](depths), strict=False))
+        for degree, mean, error in zip(degrees, values.T[members], errors.T[members], strict=True):
+            axes.plot(steps, mean, color=colours[degree], linewidth=1.2)
+            if error.any():
+                band = mean - 2 * error, mean + 2 * error
+                axes.fill_between(steps, *band, color=colours[degree], alpha=0.15, linewidth=0)
+        spaced = np.linspace(0, len(levels) - 1, min(len(levels), 4))
+        named = levels[np.unique(spaced.round().astype(int))]
+        keys = [Line2D([], [], color=colours[level], label=f"Degree {level}") for level in named]
+        axes.legend(handles=keys, loc="upper left")
+        axes.set_title(title)
+        run_axis(axes, run)
+    figure.axes[0].set_ylabel("Fourier coefficient of the margin")
+    caption = (
+        "The network's coefficient on each leading term of the two features; the margin is the "
+        "difference of its two logits. "
+        + ("Bands span two standard errors each way." if errors.any() else "The values are exact.")
+    )
+    return Drawing(figure, "The Fourier staircase", caption)
+
+
+def _probe(setup: Setup) -> FourierProbe | None:
+    task, terms = setup.task, setup.task.fourier_terms
+    return FourierProbe(task.input_shape[0], terms, seed=task.seed) if len(terms) else None
+
+
+FOURIER = ProbeKind(_probe, "by default", figures=[fourier])

@@ -1,32 +1,24 @@
 """The ``[probes]`` table of an experiment: which probes run, and at which steps."""
 
-import math
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from shortcutlab._core.errors import InputError, check_count
-from shortcutlab._core.randomness import stream
-from shortcutlab._core.settings import Settings, given
+from shortcutlab._core import plugins
+from shortcutlab._core.errors import InputError, check_choice, check_count, suggest
+from shortcutlab._core.settings import Settings, folder_of, given
 from shortcutlab.learners.base import Network
-from shortcutlab.probes.accuracy import AccuracyProbe, FitProbe
+from shortcutlab.learners.memory import available_memory
+from shortcutlab.probes import custom
 from shortcutlab.probes.base import Probe
-from shortcutlab.probes.decoding import DecodingProbe
-from shortcutlab.probes.fourier import FourierProbe
-from shortcutlab.probes.margins import MarginProbe
-from shortcutlab.probes.minority import MinorityProbe
-from shortcutlab.probes.neurons import ResponseProbe, WeightProbe
-from shortcutlab.stats.inference import true_minority
-from shortcutlab.tasks import BooleanTask, Examples, Task
+from shortcutlab.probes.kinds import PROBE_KINDS
+from shortcutlab.probes.setup import Setup
+from shortcutlab.tasks import Task
 
 MAX_PROBE_STEPS = 10_000
 _LOG_SPAN = 2500  # The last step over the first, by default: little happens before that.
-_BY_DEFAULT = "decoding", "fourier", "neurons"
-_FIT_ROWS, _MINORITY_ROWS = 1000, 5000
-_MAX_STORED_WEIGHTS = 5_000_000
+DEFAULT = "default"  # In `include`, stands for the probes that run when it is not set.
 
 
 class ProbeSettings(Settings):
@@ -35,7 +27,52 @@ class ProbeSettings(Settings):
     first: int | None = Field(None, ge=1)
     every: int | None = Field(None, ge=1)
     threshold: float = Field(0.95, gt=0, le=1)
-    include: list[Literal["decoding", "fourier", "neurons", "minority"]] | None = None
+    include: list[str] | None = None
+    options: dict[str, dict[str, Any]] | None = None
+
+    @field_validator("include", mode="before")
+    @classmethod
+    def _known_probes(cls, names: Any, info: ValidationInfo) -> Any:
+        if not isinstance(names, list | tuple):
+            return names
+        optional = [name for name, kind in PROBE_KINDS.items() if kind.runs != "always"]
+        found = []
+        for name in names:
+            if isinstance(name, str) and ":" in name:
+                found.append(plugins.anchor(name, folder_of(name, info)))
+            else:
+                check_choice("an item", name, [*optional, DEFAULT, "module:name"])
+                found.append(name)
+        return found
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _options_of_their_probes(cls, tables: Any, info: ValidationInfo) -> Any:
+        """Check each table against its probe's parameters, which also makes its paths full."""
+        if not isinstance(tables, Mapping) or "include" not in info.data:
+            return tables
+        references = _by_short_name(info.data["include"])
+        checked = {}
+        for name, table in given(tables).items():
+            if name not in references:
+                advice = suggest(name, references) if references else "Add it there."
+                raise InputError(f"probes.include has no probe of yours called {name!r}. {advice}")
+            options = custom.options_class(references[name])
+            parsed = options.parse(table, within=name, context=info.context)
+            checked[name] = parsed.model_dump(mode="json", exclude_unset=True)
+        return checked
+
+    @model_validator(mode="after")
+    def _every_probe_has_its_options(self) -> Self:
+        for name, reference in _by_short_name(self.include).items():
+            table = (self.options or {}).get(name, {})
+            custom.options_class(reference).parse(table, within=f"probes.options.{name}")
+        return self
+
+    @property
+    def custom(self) -> list[str]:
+        """The user's own probes, as ``module:name``."""
+        return list(_by_short_name(self.include).values())
 
     @model_validator(mode="before")
     @classmethod
@@ -76,31 +113,35 @@ class ProbeSettings(Settings):
         return [*chosen, steps]
 
 
+def _by_short_name(include: list[str] | None) -> dict[str, str]:
+    references = [name for name in include or [] if ":" in name]
+    found = {custom.short_name(reference): reference for reference in references}
+    if len(found) < len(references):
+        raise InputError("probes.include has two probes of one name. Remove or rename one.")
+    return found
+
+
 def standard_probes(
-    task: Task, network: Network, settings: ProbeSettings, *, observations: int
+    task: Task, network: Network, settings: ProbeSettings, *, observations: int, seed: int = 0
 ) -> list[Probe]:
-    """Return the probes that ``settings`` ask for; by default, those that apply."""
-    evaluation = task.evaluation
-    probes: list[Probe] = [
-        AccuracyProbe(evaluation, task.group_masses, task.reference_masses, task.aligned)
-    ]
-    if isinstance(task, BooleanTask):
-        probes.append(MarginProbe(evaluation, task.group_masses))
-    if task.train is not None:
-        probes.append(FitProbe(_some_training_rows(task, _FIT_ROWS)))
-    makers: dict[str, Callable[[], Probe | None]] = {
-        "decoding": lambda: _decoding(task),
-        "fourier": lambda: _fourier(task),
-        "neurons": lambda: _neurons(task, network, observations),
-        "minority": lambda: _minority(task),
-    }
-    for name, make in makers.items():
-        if name in (_BY_DEFAULT if settings.include is None else settings.include):
-            if probe := make():
+    """Return the probes that ``settings`` ask for; by default, the built-in ones that apply."""
+    setup = Setup(task, network, observations)
+    named = [DEFAULT] if settings.include is None else settings.include
+    probes = []
+    for name, kind in PROBE_KINDS.items():
+        if (
+            name in named
+            or kind.runs == "always"
+            or (kind.runs == "by default" and DEFAULT in named)
+        ):
+            if probe := kind.make(setup):
                 probes.append(probe)
-            elif settings.include:
+            elif name in named:
                 raise InputError(f"probes.include has {name!r}, which does not apply to this task.")
     _check_memory(probes, task, network)
+    for reference in settings.custom:
+        options = (settings.options or {}).get(custom.short_name(reference), {})
+        probes.append(custom.make_probe(reference, options, task, seed))
     return probes
 
 
@@ -108,59 +149,11 @@ def _check_memory(probes: list[Probe], task: Task, network: Network) -> None:
     """Refuse an MLP whose activations, held for every probed row at once, cannot fit."""
     if not (layers := network.hidden_weights()):
         return
-    rows = len(task.evaluation)
-    for probe in probes:
-        if isinstance(probe, FourierProbe):
-            rows += len(probe._x)
-        elif isinstance(probe, FitProbe | MinorityProbe):
-            rows += len(probe.examples)
-    needed, there = rows * len(layers[-1]) * layers[-1].itemsize, _machine_memory()
+    rows = len(task.evaluation) + sum(getattr(probe, "extra_rows", 0) for probe in probes)
+    needed, there = rows * len(layers[-1]) * layers[-1].itemsize, available_memory()
     if needed > there:
         raise InputError(
             f"Probing {len(layers[-1]):,} units on {rows:,} rows needs over {needed / 1e9:,.1f} "
-            f"GB of memory, and this machine has {there / 1e9:,.1f}. Lower model.width, or leave "
+            f"GB of memory, and {there / 1e9:,.1f} are available. Lower model.width, or leave "
             "probes out with probes.include."
         )
-
-
-def _machine_memory() -> float:
-    try:
-        pages = os.sysconf("SC_PHYS_PAGES")
-        return pages * os.sysconf("SC_PAGE_SIZE") if pages > 0 else math.inf
-    except (AttributeError, ValueError, OSError):  # Windows does not tell.
-        return math.inf
-
-
-def _some_training_rows(task: Task, most: int) -> Examples:
-    rng = stream(task.seed, "fit rows")
-    if task.train is None:
-        return task.draw(most, rng)
-    return task.train.take(rng.choice(len(task.train), min(most, len(task.train)), replace=False))
-
-
-def _minority(task: Task) -> Probe | None:
-    rows = _some_training_rows(task, _MINORITY_ROWS)
-    minority = true_minority(rows.y, rows.attribute, task.group_masses, aligned=task.aligned)
-    return MinorityProbe(rows, minority, task.seed) if len(task.attribute_names) > 1 else None
-
-
-def _decoding(task: Task) -> Probe | None:
-    fit, score = task.decoder_rows()
-    return DecodingProbe(task.evaluation, fit, score) if len(fit) else None
-
-
-def _fourier(task: Task) -> Probe | None:
-    if not isinstance(task, BooleanTask):
-        return None
-    shifted = [[task.core.degree + j for j in term] for term in task.spurious.leading_terms()]
-    return FourierProbe(task.inputs, [*task.core.leading_terms(), *shifted], seed=task.seed)
-
-
-def _neurons(task: Task, network: Network, observations: int) -> Probe | None:
-    layers, blocks = network.hidden_weights(), task.input_blocks
-    if blocks is not None and layers and layers[0].shape[1] == len(blocks):
-        small = layers[0].size * observations <= _MAX_STORED_WEIGHTS
-        return WeightProbe(blocks, each_input=small and isinstance(task, BooleanTask))
-    rows = np.concatenate(task.decoder_rows())
-    varied = len(task.attribute_names) > 1 and len(rows)
-    return ResponseProbe(task.evaluation, rows) if varied else None

@@ -1,68 +1,73 @@
 """Self-contained HTML pages, and the figure files beside them."""
 
 import base64
+import io
 import json
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
-from matplotlib.figure import Figure
 
+from shortcutlab._core.folders import FIGURES, REPORT
 from shortcutlab._core.storage import atomic, write_text
 from shortcutlab._version import __version__
 from shortcutlab.reports.style import style
 
-REPORT = "report.html"
-FIGURES = "figures"
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-def save_figure(figure: Figure, directory: Path, name: str) -> str:
-    """Write ``figures/<name>.png`` and ``.pdf``, and return the PNG as a URI for a page."""
-    png = directory / FIGURES / f"{name}.png"
+def render(figure: "Figure") -> dict[str, bytes]:
+    """Return a figure as a PNG and as a PDF, by suffix."""
+    png, pdf = io.BytesIO(), io.BytesIO()
     with warnings.catch_warnings():
         # Tables on the page show such names in the browser's own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
         figure.set_layout_engine(None)  # Lay out once, not once more for each file.
-        with atomic(png) as scratch:
-            figure.savefig(scratch, format="png", dpi=200, pil_kwargs={"compress_level": 3})
-        with atomic(png.with_suffix(".pdf")) as scratch:
-            figure.savefig(scratch, format="pdf", dpi=200, metadata={"CreationDate": None})
-    return figure_uri(directory, name)
+        figure.savefig(png, format="png", dpi=200, pil_kwargs={"compress_level": 3})
+        figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+
+
+def save_figure(figure: "Figure", directory: Path, name: str) -> str:
+    """Write ``figures/<name>.png`` and ``.pdf``, and return the PNG as a URI for a page."""
+    return save_rendered(render(figure), directory, name)
+
+
+def save_rendered(files: Mapping[str, bytes], directory: Path, name: str) -> str:
+    """Do as `save_figure` with what `render` returned."""
+    for suffix, content in files.items():
+        with atomic(directory / FIGURES / f"{name}.{suffix}") as scratch:
+            scratch.write_bytes(content)
+    return png_uri(files["png"])
+
+
+def png_uri(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
 def figure_uri(directory: Path, name: str) -> str:
     """Return a saved figure as a URI for a page, or an empty text if there is none."""
     png = directory / FIGURES / f"{name}.png"
-    if not png.is_file():
-        return ""
-    return "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode()
-
-
-def remove_figure(directory: Path, name: str) -> None:
-    for suffix in ("png", "pdf"):
-        (directory / FIGURES / f"{name}.{suffix}").unlink(missing_ok=True)
+    return png_uri(png.read_bytes()) if png.is_file() else ""
 
 
 def save_figures(
-    drawers: Iterable[Callable[[Any], Figure | None]], result: object, directory: Path
+    drawers: Iterable[Callable[[Any], "Figure | None"]], result: object, directory: Path
 ) -> dict[str, str]:
-    """Save what each function draws of ``result`` under the function's name, and return URIs.
-
-    With a ``result`` of None there is nothing to draw, and the figures are only removed.
-    """
-    figures = {}
+    """Save what each function draws of ``result`` under the function's name, and return URIs."""
     with style():
-        for draw in drawers:
-            if result is not None and (figure := draw(result)):
-                figures[draw.__name__] = save_figure(figure, directory, draw.__name__)
-            else:  # Results that these replaced may have had it.
-                remove_figure(directory, draw.__name__)
-    return figures
+        return {
+            draw.__name__: save_figure(figure, directory, draw.__name__)
+            for draw in drawers
+            if (figure := draw(result))
+        }
 
 
 def write_page(directory: Path, template: str, **values: Any) -> Path:
@@ -80,7 +85,7 @@ def number(value: float | None, digits: int = 2) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
+    return f"1 {noun}" if int(count) == 1 else f"{count:,} {noun}s"
 
 
 def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,18 +1,12 @@
-"""One look for every figure, on screen and in a paper."""
+"""One look for every figure, on screen and in a paper. Matplotlib loads only when one is drawn."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-import matplotlib as mpl
-import matplotlib.style
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.font_manager import FontEntry, fontManager
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
-
-from shortcutlab._core.storage import atomic
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 CORE, SPURIOUS, NOISE, INK = "#0072B2", "#D55E00", "#999999", "#222222"
@@ -21,6 +15,8 @@ SERIES = (CORE, SPURIOUS, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK, NOISE
 PAGE_WIDTH = 7.0  # Inches: the text width of a two-column paper.
 
 _STYLE = {
+    "font.family": "DejaVu Sans",
+    "figure.dpi": 200,  # That of the PNG, so that text is measured once for layout and drawing.
     "font.size": 8.5,
     "axes.titlesize": 9.5,
     "axes.titlelocation": "left",
@@ -42,40 +38,23 @@ _STYLE = {
 @contextmanager
 def style() -> Iterator[None]:
     """Draw and save figures inside this, which leaves the user's own settings as they were."""
-    with mpl.rc_context():
-        mpl.style.use(["default", _STYLE, {"font.family": _font()}])
+    import matplotlib.style
+
+    with matplotlib.style.context(["default", _STYLE]):
         yield
 
 
-@cache
-def _font() -> str:
-    """Return Matplotlib's DejaVu Sans, if possible as a copy without its typesetting tables.
-
-    Labels need none of them, and cutting them down for each PDF is a fifth of a report's time.
-    """
-    path = Path(mpl.get_cachedir()) / f"shortcutlab-sans-{mpl.__version__}.ttf"
-    try:
-        if not path.exists():
-            from fontTools.ttLib import TTFont
-
-            with TTFont(Path(mpl.get_data_path()) / "fonts/ttf/DejaVuSans.ttf") as font:
-                for table in {"GPOS", "GSUB", "GDEF", "MATH"} & set(font.keys()):
-                    del font[table]
-                with atomic(path) as scratch:
-                    font.save(scratch)
-    except OSError:
-        return "DejaVu Sans"
-    fontManager.ttflist.append(FontEntry(str(path), name=path.stem, size="scalable"))
-    return path.stem
-
-
-def new_figure(*, height: float, width: float = PAGE_WIDTH) -> Figure:
+def new_figure(*, height: float, width: float = PAGE_WIDTH) -> "Figure":
     """Return a figure that needs no display and that pyplot does not know of."""
+    from matplotlib.figure import Figure
+
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def step_axis(axes: Axes, *, log: bool = True) -> None:
+def step_axis(axes: "Axes", *, log: bool = True) -> None:
     """Make the horizontal axis one of training steps."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
     if log:
         axes.set_xscale("log")
         axes.xaxis.set_major_locator(LogLocator(numticks=9))

@@ -27,8 +27,9 @@ from shortcutlab.runs.results import ENDED, Run
 from shortcutlab.runs.reuse import current_versions
 from shortcutlab.runs.runner import Runner
 from shortcutlab.runs.specification import Experiment, with_defaults
-from shortcutlab.tasks import BooleanTask, ColouredTask, DominoTask, Task
-from shortcutlab.tasks.settings import BooleanSettings, DominoSettings
+from shortcutlab.tasks import Task
+from shortcutlab.tasks.checks import check_task
+from shortcutlab.tasks.custom import check_defaults
 
 if TYPE_CHECKING:
     from torch import nn
@@ -179,7 +180,8 @@ def check_config(
     if model is not None:
         table["model"] = {"kind": OBJECT}
     config = RawConfig(table, config.folder).changed(changes)
-    if isinstance(task, BooleanTask | DominoTask | ColouredTask):
-        kind = BooleanSettings if isinstance(task, BooleanTask) else DominoSettings
-        config = RawConfig(with_defaults(config.table, kind), config.folder)
+    if task is not None:
+        check_task(task, strict=False)
+        defaults = check_defaults(task.defaults, type(task).__name__)
+        config = RawConfig(with_defaults(config.table, defaults), config.folder)
     return config.check()

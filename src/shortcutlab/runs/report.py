@@ -1,24 +1,32 @@
 """The page of a run."""
 
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from shortcutlab._core.folders import ResultFolder
-from shortcutlab.probes.neurons import LEAD
-from shortcutlab.reports.pages import dotted, save_figures, write_page
+from shortcutlab.probes.custom import stored_figures
+from shortcutlab.probes.figures import Drawing
+from shortcutlab.probes.kinds import PROBE_KINDS
+from shortcutlab.reports.pages import dotted, render, save_rendered, write_page
+from shortcutlab.reports.style import style
 from shortcutlab.runs import figures as run_figures
 from shortcutlab.runs.results import Run
 from shortcutlab.runs.store import FORMAT, read_run
 from shortcutlab.runs.summary import effort, summarise
 
-_FIGURES = (
-    run_figures.curves,
-    run_figures.samples,
-    run_figures.fourier,
-    run_figures.margins,
-    run_figures.neurons,
-    run_figures.weights,
-    run_figures.minority,
-)
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Section:
+    """A figure on the page. Without a ``uri``, the caption says why it is missing."""
+
+    name: str
+    title: str
+    caption: str
+    uri: str = ""
 
 
 def write_report(directory: Path) -> Path:
@@ -33,9 +41,36 @@ def draw_report(run: Run, directory: Path) -> Path:
         run=run,
         effort=effort(run),
         summary=summarise(run),
-        figures=save_figures(_FIGURES, run, directory),
+        sections=[*_drawn(run, directory), *_stored(run, directory)],
         groups=run.groups.to_dict("records"),
         settings=list(dotted(run.specification)),
         notes=list(dotted(run.method.get("notes", {}))),
-        lead=LEAD,
     )
+
+
+def _drawn(run: Run, directory: Path) -> list[_Section]:
+    curves, *others = (draw for kind in PROBE_KINDS.values() for draw in kind.figures)
+    drawers: list[Callable[[Run], Drawing | None]] = [curves, run_figures.samples, *others]
+    sections = []
+    for draw in (*drawers, run_figures.metrics):
+        name = draw.__name__
+        try:
+            with style():
+                if (drawing := draw(run)) is None:
+                    continue
+                files = render(drawing.figure)
+        except Exception as error:  # A user's probe may report anything under a name that we draw.
+            fault = f"The figure {name} failed: {type(error).__name__}: {error}"
+            log.warning("%s", fault)
+            sections.append(_Section(name, name.capitalize(), fault))
+        else:
+            uri = save_rendered(files, directory, name)
+            sections.append(_Section(name, drawing.title, drawing.caption, uri))
+    return sections
+
+
+def _stored(run: Run, directory: Path) -> Iterator[_Section]:
+    for figure in stored_figures(run.probe_figures):
+        name = f"probe-{figure.name}"
+        uri = save_rendered(figure.files, directory, name) if figure.files else ""
+        yield _Section(name, figure.name, figure.caption, uri)

@@ -46,6 +46,8 @@ class Run:
         traces: Arrays that probes reported, with one entry for each row of ``history``.
         task_arrays: Arrays that do not change, such as the terms of the Fourier trace.
         weights: The final weights, named as in a PyTorch state dict.
+        probe_figures: What your own probes drew: ``NAME/png`` and ``NAME/pdf`` as
+            bytes, and ``NAME/caption``.
         directory: Where the run is stored, if it is.
     """
 
@@ -64,6 +66,7 @@ class Run:
     traces: NamedArrays = field(default_factory=dict)
     task_arrays: NamedArrays = field(default_factory=dict)
     weights: NamedArrays = field(default_factory=dict)
+    probe_figures: NamedArrays = field(default_factory=dict)
     directory: Path | None = None
 
     @property
@@ -115,7 +118,7 @@ class Run:
 
 def without_arrays(run: Run) -> Run:
     """Return a copy without the traces and weights, which may be large."""
-    return replace(run, traces={}, task_arrays={}, weights={})
+    return replace(run, traces={}, task_arrays={}, weights={}, probe_figures={})
 
 
 def split_recording(arrays: Mapping[str, NDArray[Any]]) -> tuple[pd.DataFrame, NamedArrays]:

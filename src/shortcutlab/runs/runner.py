@@ -16,8 +16,9 @@ from shortcutlab.learners.base import Arrays, Learner
 from shortcutlab.learners.choose import make_learner
 from shortcutlab.methods import TrainingContext
 from shortcutlab.methods.loop import Loop
-from shortcutlab.probes import FourierProbe, Probe
+from shortcutlab.probes import Probe
 from shortcutlab.probes.base import Diverged, Recorder
+from shortcutlab.probes.custom import draw_figures
 from shortcutlab.probes.suite import standard_probes
 from shortcutlab.runs import store
 from shortcutlab.runs.results import Run, describe_task, split_recording
@@ -57,7 +58,11 @@ class Runner:
         self._learner = self._make_learner(None, 1)
         self._unused = [self._learner]
         self._probes = standard_probes(
-            self.task, self._learner, experiment.probes, observations=len(self._schedule)
+            self.task,
+            self._learner,
+            experiment.probes,
+            observations=len(self._schedule),
+            seed=experiment.seed,
         )
         self.run = self._empty_run()
 
@@ -147,12 +152,12 @@ class Runner:
             run.steps, run.method = loop.step, context._record()
             run.seconds += time.monotonic() - began
             run.history, run.traces = split_recording(loop.recorder.arrays())
+        run.probe_figures = draw_figures([*self._probes, *self.extra_probes], run)
 
     def _empty_run(self) -> Run:
         facts, arrays = describe_task(self.task)
         for probe in [*self._probes, *self.extra_probes]:
-            if isinstance(probe, FourierProbe):
-                arrays["fourier_terms"] = probe.terms
+            arrays |= getattr(probe, "task_arrays", {})
         return Run(
             name=self.experiment.name,
             status="running",

@@ -6,14 +6,14 @@ from typing import Any, Literal
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from shortcutlab._core import plugins
-from shortcutlab._core.errors import InputError, check_choice
+from shortcutlab._core.errors import InputError
 from shortcutlab._core.settings import Settings, folder_of, given
 from shortcutlab.learners.settings import OBJECT, ModelSettings, TrainingSettings
 from shortcutlab.methods import Method
 from shortcutlab.methods.registry import ALIASES, method_class
 from shortcutlab.probes.suite import ProbeSettings
 from shortcutlab.tasks import Task
-from shortcutlab.tasks.kinds import TASK_KINDS
+from shortcutlab.tasks.kinds import settings_class
 from shortcutlab.tasks.settings import TaskSettings
 
 
@@ -37,13 +37,16 @@ class Experiment(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _defaults_of_the_task(cls, table: Any) -> Any:
+    def _defaults_of_the_task(cls, table: Any, info: ValidationInfo) -> Any:
         if not isinstance(table, Mapping):
             return table
         cls.check_keys(table)
         if not isinstance(table.get("task"), Mapping):
             raise ValueError('An experiment needs a [task] table, with a kind such as "boolean".')
-        return with_defaults(table, _task_class(table["task"]))
+        task = dict(table["task"])
+        if isinstance(kind := task.get("kind"), str) and ":" in kind:
+            task["kind"] = plugins.anchor(kind, folder_of(kind, info))
+        return with_defaults({**table, "task": task}, _task_class(task).defaults)
 
     @field_validator("task", mode="before")
     @classmethod
@@ -69,16 +72,16 @@ class Experiment(Settings):
         return self.model_dump(mode="json", exclude_none=True)
 
 
-def with_defaults(table: Mapping[str, Any], kind: type[TaskSettings]) -> dict[str, Any]:
-    """Fill the other tables with what suits this kind of task."""
+def with_defaults(
+    table: Mapping[str, Any], defaults: Mapping[str, Mapping[str, Any]]
+) -> dict[str, Any]:
+    """Fill the other tables with a task's ``defaults``, and then with those of every task."""
     filled = dict(table)
     for name in ("model", "training", "probes", "method"):
         own = given(table).get(name, {})
         if isinstance(own, Mapping):
-            defaults = kind.defaults.get(name, {})
-            if "every" in given(own):
-                defaults = {key: value for key, value in defaults.items() if key != "count"}
-            filled[name] = {**defaults, **given(own)}
+            declared = _over(Task.defaults.get(name, {}), defaults.get(name, {}))
+            filled[name] = _over(declared, given(own))
     model, training = filled.get("model"), filled.get("training")
     pretrained = isinstance(model, dict) and model.get("kind") == "pretrained"
     if pretrained and isinstance(training, dict) and training.get("optimizer", "sgd") != "sgd":
@@ -86,9 +89,16 @@ def with_defaults(table: Mapping[str, Any], kind: type[TaskSettings]) -> dict[st
     return filled
 
 
+def _over(defaults: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a table with those of its defaults that still apply."""
+    for key in ("kind", "name"):
+        if key in defaults and own.get(key, defaults[key]) != defaults[key]:
+            return dict(own)
+    spaced = {"count", "spacing", "first"}
+    replaced = spaced if "every" in own else {"every"} if spaced & own.keys() else set()
+    return {**{key: defaults[key] for key in defaults if key not in replaced}, **own}
+
+
 def _task_class(table: Mapping[str, Any]) -> type[TaskSettings]:
     kind = given(table).get("kind", "boolean")
-    if kind == OBJECT:
-        return ObjectTaskSettings
-    check_choice("task.kind", kind, TASK_KINDS)
-    return TASK_KINDS[kind]
+    return ObjectTaskSettings if kind == OBJECT else settings_class(kind)

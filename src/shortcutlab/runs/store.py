@@ -14,12 +14,19 @@ from shortcutlab.learners.base import Arrays
 from shortcutlab.runs.results import ENDED, Run
 
 HISTORY, HISTORY_CSV, CHECKPOINT = "history.parquet", "history.csv", "checkpoint.npz"
-_ARRAY_FILES = {"traces": "traces.npz", "task_arrays": "task.npz", "weights": "weights.npz"}
+PROBE_FIGURES = "probe-figures.npz"
+_ARRAY_FILES = {
+    "traces": "traces.npz",
+    "task_arrays": "task.npz",
+    "weights": "weights.npz",
+    "probe_figures": PROBE_FIGURES,
+}
 _FIELDS = (
     *("name", "status", "backend", "steps", "seconds", "fingerprint"),
     *("specification", "task", "versions", "method"),
 )
 _RESULT_FILES = (HISTORY, HISTORY_CSV, *_ARRAY_FILES.values())
+# The figures that a folder without a list of its files may have. A new one need not be added.
 _FIGURES = "curves", "samples", "fourier", "margins", "neurons", "weights", "minority"
 FORMAT = Format("run", 1, (*_RESULT_FILES, CHECKPOINT, *page_files(*_FIGURES)))
 

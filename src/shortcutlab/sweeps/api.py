@@ -48,7 +48,7 @@ def sweep(
         seeds: The seeds, or how many of 0, 1, 2, ….
         settings: Replaces settings by dotted key, in every run.
         metric: What the leaderboard ranks by: ``"core_correlation"``,
-            ``"worst_group_accuracy"`` or ``"mean_group_accuracy"``.
+            ``"worst_group_accuracy"``, ``"mean_group_accuracy"`` or a metric of your own probe.
         baseline: The entry that the others are compared with. The default is ERM, or the first.
         jobs: The number of local processes. The default is one for each core.
         scheduler: The address of a Dask scheduler, to use in their place.

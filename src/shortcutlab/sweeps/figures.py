@@ -10,12 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from shortcutlab._core.text import printable
+from shortcutlab.probes.kinds import custom_metrics
 from shortcutlab.reports.pages import number
 from shortcutlab.reports.style import CORE, INK, NOISE, SERIES, new_figure, step_axis
 from shortcutlab.runs.results import Run
 from shortcutlab.stats import intervals as statistics
 from shortcutlab.sweeps.results import Row, Sweep, finished, label, times
-from shortcutlab.sweeps.tables import METRIC_NAMES
+from shortcutlab.sweeps.tables import METRIC_NAMES, metric_name
 
 MAX_ENTRIES, MAX_DIFFICULTIES, MAX_GRID_LINES = 24, 12, 40
 _DASHES = ("-", "--", ":")
@@ -47,7 +49,7 @@ def ranking(sweep: Sweep) -> Figure | None:
     for axes in (means, differences):  # Seeds that nearly agree give labels of many digits.
         axes.locator_params(axis="x", nbins=4)
     _name_rows(means, list(board["entry"]))
-    means.set_xlabel(METRIC_NAMES[sweep.metric])
+    means.set_xlabel(metric_name(sweep.metric))
     differences.set_xlabel(_short(f"Minus {sweep.baseline}, paired by seed", 50))
     return figure
 
@@ -73,9 +75,10 @@ def grid(sweep: Sweep) -> Figure | None:
     figure = new_figure(height=1.0 + 1.3 * _ROW_HEIGHT * len(means))
     axes = figure.subplots()
     lowest = min(0.0, means.min(axis=None))
-    image = axes.imshow(means, cmap="Blues", vmin=lowest, vmax=1, aspect="auto")
+    highest = 1.0 if sweep.metric in METRIC_NAMES else max(lowest + 1e-12, means.max(axis=None))
+    image = axes.imshow(means, cmap="Blues", vmin=lowest, vmax=highest, aspect="auto")
     for (y, x), mean in np.ndenumerate(means.to_numpy()):
-        colour = "white" if (mean - lowest) / (1 - lowest) > 0.6 else INK
+        colour = "white" if (mean - lowest) / (highest - lowest) > 0.6 else INK
         axes.text(x, y, number(mean), ha="center", va="center", color=colour)
     width = max(60 // means.shape[1], 8)
     names = [textwrap.fill(_short(name, 60), width) for name in means.columns]
@@ -84,32 +87,47 @@ def grid(sweep: Sweep) -> Figure | None:
     axes.grid(False)
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
-    figure.colorbar(image, label=METRIC_NAMES[sweep.metric], aspect=15, pad=0.02)
+    figure.colorbar(image, label=metric_name(sweep.metric), aspect=15, pad=0.02)
     return figure
 
 
 def curves(sweep: Sweep) -> Figure | None:
     """The ranking metric through training, and the spurious correlation."""
-    cells = shown_cells(sweep)
     measured = {name for row in sweep.rows for name in row.final}
-    metrics = [name for name in (sweep.metric, "spurious_correlation") if name in measured]
+    shown = [name for name in (sweep.metric, "spurious_correlation") if name in measured]
+    return _through_training(sweep, shown)
+
+
+def own_metrics(sweep: Sweep) -> list[str]:
+    """Return the metrics of the user's own probes, but for the one that `curves` shows."""
+    measured = dict.fromkeys(name for row in sweep.rows for name in row.final)
+    return [name for name in custom_metrics(measured) if name != sweep.metric]
+
+
+def one_metric(sweep: Sweep, metric: str) -> Figure:
+    """A metric through training, in a panel for each difficulty."""
+    return _through_training(sweep, [metric])
+
+
+def _through_training(sweep: Sweep, metrics: list[str]) -> Figure:
+    cells = shown_cells(sweep)
     names = list(next(iter(cells.values())))
     legend_columns = max(1, min(5, 90 // (max(len(_short(name)) for name in names) + 8)))
     legend_height = 0.19 * -(-len(names) // legend_columns)
     # Up to three difficulties have a row of panels each. More would not fit on a page so.
-    columns = len(metrics) if len(cells) <= 3 else 3
+    columns = len(metrics) if len(cells) <= 3 and len(metrics) > 1 else min(len(cells), 3)
     panels = [
         (d, metric) for d in cells for metric in (metrics if len(cells) <= 3 else metrics[:1])
     ]
     rows = -(-len(panels) // columns)
     figure = new_figure(height=0.9 + legend_height + 1.7 * rows)
-    all_axes = _panels(figure, len(panels), columns, share_y=len(cells) > 3)
+    all_axes = _panels(figure, len(panels), columns, share_y=len(cells) > 3 or len(metrics) == 1)
     for axes, (difficulty, metric) in zip(all_axes, panels, strict=True):
         for position, entry_rows in enumerate(cells[difficulty].values()):
             _band(axes, finished(entry_rows), metric, position)
         axes.set_title(textwrap.fill(_short(difficulty, 70), 100 // columns), fontsize=8)
         if len(cells) <= 3 or axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-            axes.set_ylabel(METRIC_NAMES[metric])
+            axes.set_ylabel(metric_name(metric))
     if len(names) > 1:
         lines = [Line2D([], [], **_look(position)) for position in range(len(names))]
         figure.legend(lines, map(_short, names), loc="outside lower center", ncols=legend_columns)
@@ -156,7 +174,11 @@ def _panels(
 
 
 def _band(axes: Axes, runs: list[Run], metric: str, position: int) -> None:
-    series = [run.history.set_index("step")[metric].dropna() for run in runs if metric in run.final]
+    series = [
+        run.history.set_index("step")[metric].astype(float).dropna()
+        for run in runs
+        if metric in run.final
+    ]
     if not series:
         return
     # Seeds of a method may be probed at different steps, and must all count at each.
@@ -166,7 +188,9 @@ def _band(axes: Axes, runs: list[Run], metric: str, position: int) -> None:
     half = statistics.half_width(values.std(axis=1).to_numpy(), values.count(axis=1).to_numpy())
     look = _look(position)
     axes.plot(mean.index, mean, **look, linewidth=1.3, marker="o" if len(mean) == 1 else "")
-    low, high = np.clip([mean - half, mean + half], -1 if "correlation" in metric else 0, 1)
+    low, high = mean - half, mean + half
+    if metric in METRIC_NAMES:
+        low, high = np.clip([low, high], -1 if "correlation" in metric else 0, 1)
     axes.fill_between(mean.index, low, high, color=look["color"], alpha=0.13, linewidth=0)
 
 
@@ -196,5 +220,5 @@ def _look(position: int) -> dict[str, Any]:
 
 def _short(name: str, most: int = 44) -> str:
     """Shorten in the middle: names often differ only at one end."""
-    name = " ".join(name.split())
+    name = printable(" ".join(name.split()))
     return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-most // 2 :]}"

@@ -1,13 +1,18 @@
 """The page of a sweep, and its tables as files."""
 
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from shortcutlab._core.folders import ResultFolder
-from shortcutlab._core.storage import write_text
-from shortcutlab.reports.pages import dotted, save_figures, write_page
+from shortcutlab._core.storage import read_arrays, write_text
+from shortcutlab.probes.custom import StoredFigure, stored_figures
+from shortcutlab.probes.kinds import MAX_METRICS
+from shortcutlab.reports.pages import dotted, png_uri, save_figure, save_figures, write_page
+from shortcutlab.reports.style import style
+from shortcutlab.runs.store import PROBE_FIGURES
 from shortcutlab.sweeps import figures as sweep_figures
 from shortcutlab.sweeps import store
 from shortcutlab.sweeps import summary as sweep_words
@@ -19,6 +24,7 @@ from shortcutlab.sweeps.tables import Board
 _FIGURES = sweep_figures.ranking, sweep_figures.grid, sweep_figures.curves, sweep_figures.arrivals
 _MAX_LISTED_RUNS = 500
 _MAX_ERRORS = 20
+_MAX_PROBED_RUNS = 12
 
 
 def write_report(directory: Path) -> Path:
@@ -40,8 +46,11 @@ def draw_report(sweep: Sweep, directory: Path) -> Path:
         failures=sweep_words.failures(sweep, most=_MAX_ERRORS),
         boards=boards,
         note=sweep_tables.NOTE,
-        metric=sweep_tables.METRIC_NAMES[sweep.metric].lower(),
-        figures=save_figures(_FIGURES, sweep if runs else None, directory),
+        metric=sweep_tables.metric_name(sweep.metric).lower(),
+        figures=save_figures(_FIGURES, sweep, directory) if runs else {},
+        metrics=_metric_figures(sweep, directory),
+        more_metrics=len(sweep_figures.own_metrics(sweep)) > MAX_METRICS,
+        probe_figures=_probe_figures(sweep),
         is_cut=len(sweep.cells) > sweep_figures.MAX_DIFFICULTIES
         or len(sweep.entries) > sweep_figures.MAX_ENTRIES,
         thresholds=[f"{value:g}" for value in sorted({run.threshold for run in runs})],
@@ -51,6 +60,32 @@ def draw_report(sweep: Sweep, directory: Path) -> Path:
         shared=_shared_settings([run.specification for run in runs]),
         versions=sorted({pair for run in runs for pair in run.versions.items()}),
     )
+
+
+def _metric_figures(sweep: Sweep, directory: Path) -> list[tuple[str, str, str]]:
+    """Draw each metric of the user's own, and return it with its figure's name and URI."""
+    found = []
+    with style():
+        for number, metric in enumerate(sweep_figures.own_metrics(sweep)[:MAX_METRICS], start=1):
+            name, figure = f"metric-{number}", sweep_figures.one_metric(sweep, metric)
+            found.append((metric, name, save_figure(figure, directory, name)))
+    return found
+
+
+def _probe_figures(sweep: Sweep) -> list[tuple[str, StoredFigure, str]]:
+    """Return what the user's probes drew in one run of each cell: its settings, and a URI."""
+    cells = (rows for entries in sweep.cells.values() for rows in entries.values())
+    firsts = ([row for row in rows if row.status == "done"][:1] for rows in cells)
+    files = (
+        (row, path)
+        for row in chain.from_iterable(firsts)
+        if row.run and row.run.directory and (path := row.run.directory / PROBE_FIGURES).is_file()
+    )
+    return [
+        (describe(row.settings), figure, png_uri(figure.files["png"]) if figure.files else "")
+        for row, path in islice(files, _MAX_PROBED_RUNS)
+        for figure in stored_figures(read_arrays(path))
+    ]
 
 
 def _arrivals(sweep: Sweep) -> Board:

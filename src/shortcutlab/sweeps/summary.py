@@ -7,7 +7,7 @@ import pandas as pd
 from shortcutlab.reports.pages import counted, number
 from shortcutlab.sweeps.grid import describe
 from shortcutlab.sweeps.results import Row, Sweep
-from shortcutlab.sweeps.tables import METRIC_NAMES
+from shortcutlab.sweeps.tables import metric_name
 
 _MAX_NAMED = 5
 
@@ -37,8 +37,10 @@ def verdicts(sweep: Sweep) -> list[str]:
     """Say who leads, and which differences from the baseline the seeds support."""
     if not sweep.counts["done"]:
         return []
-    board, name = sweep.leaderboard(), METRIC_NAMES[sweep.metric].lower()
+    board, name = sweep.leaderboard(), metric_name(sweep.metric).lower()
     best = board[board["mean"] == board.groupby("difficulty")["mean"].transform("max")]
+    if best.empty:
+        return [f"No run ended with a value of {name}."]
     tied = best["difficulty"].duplicated(keep=False)
     if len(sweep.cells) == 1:
         line = best.iloc[0]

@@ -13,6 +13,7 @@ from shortcutlab._core.errors import InputError, check_choice
 from shortcutlab._core.folders import ResultFolder
 from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.storage import to_json
+from shortcutlab.probes.kinds import custom_metrics
 from shortcutlab.runs import reuse
 from shortcutlab.runs.inputs import FileHashes
 from shortcutlab.runs.key import run_key
@@ -38,7 +39,9 @@ class Sweeper:
         baseline: str | None = None,
         out: str | os.PathLike[str] | None = None,
     ) -> None:
-        check_choice("metric", metric, METRICS)
+        has_probes = all(point.experiment.probes.custom for point in grid.points)
+        if not (has_probes and custom_metrics([metric]) and metric not in OWN_COLUMNS):
+            check_choice("metric", metric, METRICS)
         keys = [axis.key for axis in grid.axes]
         if taken := set(keys) & {*OWN_COLUMNS, *METRICS}:
             raise InputError(f"The table has a column {min(taken)!r} of its own. Rename the list.")
@@ -140,6 +143,9 @@ class Sweeper:
         return row
 
     def _record(self, job: Job, result: Run | str, *, cached: bool = False) -> None:
+        if isinstance(result, Run) and result.status == "done":
+            # Only a run can tell what a user's probe reports. It is stored by now.
+            check_choice("metric", self.sweep.metric, [*METRICS, *custom_metrics(result.final)])
         for row in self._rows[job.key.name]:
             row.run, row.error = (result, None) if isinstance(result, Run) else (None, result)
             row.cached = cached

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from shortcutlab._core.text import printable
 from shortcutlab.reports.pages import number
 from shortcutlab.sweeps.results import Sweep
 
@@ -47,11 +48,16 @@ class Board:
     rows: list[list[str]]
 
 
+def metric_name(metric: str) -> str:
+    """Return what a metric is called in tables and figures. A user's own keeps its name."""
+    return METRIC_NAMES.get(metric) or _one_line(metric)
+
+
 def boards(sweep: Sweep) -> list[Board]:
     """Return the leaderboard of each difficulty."""
     table = sweep.leaderboard()
     columns = {"Entry": False, "Group labels": False, "Steps": True, "Seeds": True}
-    columns[METRIC_NAMES[sweep.metric]] = True
+    columns[metric_name(sweep.metric)] = True
     if compared := len(sweep.entries) > 1:
         columns[f"Minus {sweep.baseline}"] = True
     found = []
@@ -65,7 +71,9 @@ def as_text(tables: list[Board]) -> str:
     blocks = []
     for board in tables:
         lines = _padded([board.header, *board.rows], board.numeric)
-        blocks.append("\n".join(filter(None, [board.title, *("  ".join(c) for c in lines)])))
+        blocks.append(
+            "\n".join(filter(None, [_one_line(board.title), *("  ".join(c) for c in lines)]))
+        )
     return "\n\n".join(blocks)
 
 
@@ -119,7 +127,7 @@ def _estimate(mean: float, low: float, high: float) -> str:
 
 
 def _padded(rows: list[list[str]], numeric: list[bool]) -> list[list[str]]:
-    rows = [[" ".join(cell.split()) for cell in row] for row in rows]
+    rows = [[_one_line(cell) for cell in row] for row in rows]
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     return [
         [
@@ -131,9 +139,13 @@ def _padded(rows: list[list[str]], numeric: list[bool]) -> list[list[str]]:
 
 
 def escape_markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", _one_line(text))
 
 
 def _latex(text: str) -> str:
-    escaped = "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
+    escaped = "".join(_LATEX.get(character, character) for character in _one_line(text))
     return escaped.replace("±", r"$\pm$")
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))

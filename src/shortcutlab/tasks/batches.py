@@ -1,8 +1,8 @@
 """The endless sequence of rows that a learner trains on.
 
-A feed is cut into chunks, and each chunk is a pure function of the seed and its number. So the
-rows of a step do not depend on how training was interrupted, by probes or by a restart, and a
-checkpoint need not save a feed.
+The sequence is cut into chunks, each a pure function of the seed and its number. So the rows of a
+step do not depend on how training was interrupted, by probes or by a restart, and a checkpoint need
+not save a sampler.
 """
 
 from abc import ABC, abstractmethod
@@ -53,6 +53,8 @@ class LabelledRows(Protocol):
 
 
 class BatchSampler(ABC):
+    """Training rows without end, in an order that the seed decides."""
+
     def __init__(self, chunk_rows: int, seed: int) -> None:
         self._chunk_rows, self._seed = chunk_rows, seed
         self.position = 0  # Where the next stage of training starts to read.

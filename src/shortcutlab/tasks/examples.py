@@ -39,6 +39,15 @@ def decode(x: Inputs) -> NDArray[Any]:
     return array if array.dtype == np.int64 else array.astype(np.float32, copy=False)
 
 
+def as_inputs(x: NDArray[Any]) -> NDArray[Any]:
+    """Return a user's numbers as float32, but for 8-bit pixels, which stay as they are."""
+    if x.dtype.kind not in "biuf" or x.ndim < 2:
+        raise InputError(
+            f"Inputs must be numbers of shape (rows, columns, …), not {x.dtype} of shape {x.shape}."
+        )
+    return x if x.dtype == np.uint8 and x.ndim > 2 else x.astype(np.float32, copy=False)
+
+
 @dataclass(frozen=True, eq=False)
 class Examples:
     """Inputs ``x``, labels ``y`` in 0…K−1 and attributes in 0…A−1, one row each.

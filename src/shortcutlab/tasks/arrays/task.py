@@ -1,6 +1,7 @@
 """A task from inputs and labels alone."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -72,11 +73,11 @@ class ArrayTask(Task):
         self.input_shape = tuple(self._train.x.shape[1:])
         self.description = f"{name}, {len(self._train):,} samples"
 
-    @property
+    @cached_property
     def train(self) -> Examples:
         return self._train
 
-    @property
+    @cached_property
     def evaluation(self) -> Examples:
         return self._evaluation
 
@@ -97,6 +98,10 @@ class ArrayTask(Task):
         y = np.concatenate([np.full(len(x), code) for code, x in classes])
         joined = Examples(np.concatenate([x for _, x in classes]), y, np.zeros_like(y))
         return joined.take(stream(self.seed, *names).permutation(len(y)))
+
+
+LabelledTask = ArrayTask
+"""Another name for `ArrayTask`."""
 
 
 def _thinned(examples: Examples, samples: int | None) -> Examples:

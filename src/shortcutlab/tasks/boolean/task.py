@@ -1,5 +1,6 @@
 """The Boolean spurious-feature task of Qiu, Kuang and Goel, section 2."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -44,6 +45,12 @@ class BooleanTask(Task):
     """
 
     class_names = attribute_names = ("-1", "+1")
+    sign_inputs = True
+    defaults = {  # noqa: RUF012
+        "model": {"kind": "mlp"},
+        "training": {"steps": 250_000, "optimizer": "sgd"},
+        "probes": {"count": 40},
+    }
 
     def __init__(
         self,
@@ -104,6 +111,12 @@ class BooleanTask(Task):
     def validation(self, *, balanced: bool = False) -> Examples:
         draw = self._balanced if balanced else self.draw
         return draw(_VALIDATION_ROWS, stream(self.seed, "validation"))
+
+    @cached_property
+    def fourier_terms(self) -> Sequence[Sequence[int]]:  # type: ignore[override]
+        """The leading terms of the core function, and then of the spurious one."""
+        shifted = [[self.core.degree + j for j in term] for term in self.spurious.leading_terms()]
+        return [*self.core.leading_terms(), *shifted]
 
     @property
     def reference_masses(self) -> Floats:

@@ -42,6 +42,12 @@ COLOURS = {
 class _PlantedTask(Task):
     """The label comes from the first source's images; a subclass plants the attribute in them."""
 
+    defaults = {  # noqa: RUF012
+        "model": {"kind": "cnn"},
+        "training": {"steps": 1500, "optimizer": "adam"},
+        "probes": {"count": 25},
+    }
+
     def __init__(
         self,
         sources: Sequence[ImageSource],

@@ -186,6 +186,10 @@ class TableTask(Task):
             self._all = Examples((x - mean) / spread, self._all.y, self._all.attribute)
 
 
+ListedTask = TableTask
+"""Another name for `TableTask`."""
+
+
 def _levels(values: Any, name: str) -> tuple[Codes, tuple[str, ...]]:
     codes, levels = encode(values, name=name)
     if not 2 <= len(levels) <= _MAX_LEVELS:

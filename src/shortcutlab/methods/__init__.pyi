@@ -1,0 +1,11 @@
+from ._shared import Arrays as Arrays
+from ._shared import Batch as Batch
+from ._shared import BatchSampler as BatchSampler
+from ._shared import Learner as Learner
+from ._shared import Target as Target
+from .base import Method as Method
+from .context import TrainingContext as TrainingContext
+from .context import Workbench as Workbench
+from .data import Data as Data
+from .updates import Rule as Rule
+from .updates import UpdateRule as UpdateRule

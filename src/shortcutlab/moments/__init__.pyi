@@ -1,0 +1,13 @@
+from .clones import Clone as Clone
+from .clones import Mismatch as Mismatch
+from .clones import clone as clone
+from .complexity import Predictability as Predictability
+from .complexity import Profile as Profile
+from .complexity import complexity_profile as complexity_profile
+from .cumulants import cumulant as cumulant
+from .cumulants import cumulants_to_moments as cumulants_to_moments
+from .cumulants import k_statistic as k_statistic
+from .cumulants import moment as moment
+from .cumulants import moments_to_cumulants as moments_to_cumulants
+from .grafts import graft as graft
+from .streaming import ClassMoments as ClassMoments

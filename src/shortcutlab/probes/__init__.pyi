@@ -1,0 +1,9 @@
+from ._shared import Head as Head
+from ._shared import Network as Network
+from ._shared import Outputs as Outputs
+from .base import Probe as Probe
+from .base import Reading as Reading
+from .figures import Recording as Recording
+from .fourier import FourierProbe as FourierProbe
+from .statistics import CloneProbe as CloneProbe
+from .statistics import GraftProbe as GraftProbe

@@ -1,0 +1,46 @@
+"""How a built-in probe is made for a run, and what it reports and draws."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from shortcutlab._core.randomness import stream
+from shortcutlab.learners.base import Network
+from shortcutlab.probes.base import Probe
+from shortcutlab.probes.figures import Drawing, Recording
+from shortcutlab.tasks import Examples, Task
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A run's task, its untrained network, and the number of steps at which it is probed."""
+
+    task: Task
+    network: Network
+    observations: int
+
+    def training_rows(self, most: int) -> Examples:
+        rng, train = stream(self.task.seed, "fit rows"), self.task.train
+        if train is None:
+            return self.task.draw(most, rng)
+        return train.take(rng.choice(len(train), min(most, len(train)), replace=False))
+
+
+@dataclass(frozen=True)
+class ProbeKind:
+    """A built-in probe.
+
+    The probe itself may have ``extra_rows``, the rows beyond the evaluation set that it passes
+    through the network at once, and ``task_arrays``, which are stored with the run.
+
+    Attributes:
+        make: Returns the probe, or None if it does not apply.
+        runs: Whether it always runs, runs unless ``probes.include`` omits it, or must be named.
+        metrics: Its columns of the history.
+        figures: Each is saved under its function's name, and is None if it has nothing to show.
+    """
+
+    make: Callable[[Setup], Probe | None]
+    runs: Literal["always", "by default", "if named"]
+    metrics: Sequence[str] = ()
+    figures: Sequence[Callable[[Recording], Drawing | None]] = ()
