@@ -17,6 +17,12 @@ class Conventions(griffe.Extension):
             text = SHARED_ENTRY.sub(_one_entry_each, text)
             obj.docstring.value = EXAMPLE.sub(r"```pycon\n\g<0>\n```", text)
 
+    def on_package(self, *, pkg, **_):
+        """Make public the names that a subpackage's stub lists for `lazy_loader`."""
+        for module in pkg.modules.values():
+            if not module.is_alias and "lazy_loader" in module.imports:
+                module.exports = [name for name in module.imports if name != "lazy_loader"]
+
     def on_class(self, *, cls, **_):
         """Leave out special methods, and the fields that a dataclass's signature already shows."""
         for name, member in list(cls.members.items()):

@@ -15,7 +15,7 @@ NORM, CONFIDENCE = f"{FILE}:head_norm", f"{FILE}:Confidence"
 
 
 def with_probes(*include, **options):
-    return SMALL | {"probes": {"count": 2, "include": list(include), "options": options or None}}
+    return SMALL | {"probes": {"count": 2, "include": list(include), "options": options}}
 
 
 def page(folder):

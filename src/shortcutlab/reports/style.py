@@ -1,7 +1,8 @@
 """One look for every figure, on screen and in a paper. Matplotlib loads only when one is drawn."""
 
+import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -40,7 +41,10 @@ def style() -> Iterator[None]:
     """Draw and save figures inside this, which leaves the user's own settings as they were."""
     import matplotlib.style
 
-    with matplotlib.style.context(["default", _STYLE]):
+    with matplotlib.style.context(["default", _STYLE]), ExitStack() as stack:
+        if gc.isenabled():  # Drawing makes so many objects that collecting them slows it down.
+            gc.disable()
+            stack.callback(gc.enable)
         yield
 
 

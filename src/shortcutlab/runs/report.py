@@ -35,13 +35,15 @@ def write_report(directory: Path) -> Path:
 
 
 def draw_report(run: Run, directory: Path) -> Path:
+    with style():
+        drawn = _drawn(run, directory)
     return write_page(
         directory,
         "runs/templates/run.html",
         run=run,
         effort=effort(run),
         summary=summarise(run),
-        sections=[*_drawn(run, directory), *_stored(run, directory)],
+        sections=[*drawn, *_stored(run, directory)],
         groups=run.groups.to_dict("records"),
         settings=list(dotted(run.specification)),
         notes=list(dotted(run.method.get("notes", {}))),
@@ -55,10 +57,9 @@ def _drawn(run: Run, directory: Path) -> list[_Section]:
     for draw in (*drawers, run_figures.metrics):
         name = draw.__name__
         try:
-            with style():
-                if (drawing := draw(run)) is None:
-                    continue
-                files = render(drawing.figure)
+            if (drawing := draw(run)) is None:
+                continue
+            files = render(drawing.figure)
         except Exception as error:  # A user's probe may report anything under a name that we draw.
             fault = f"The figure {name} failed: {type(error).__name__}: {error}"
             log.warning("%s", fault)
