@@ -77,7 +77,7 @@ def test_a_constant_predictor_is_called_so():
 
 
 def test_drawing_writes_no_font(tmp_path):
-    code = "from shortcutlab.reports.style import style\nwith style(): pass"
+    code = "from shortcutlab.reports.style import *\nwith style(): new_figure(height=1)"
     environment = {**os.environ, "MPLCONFIGDIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)
     assert list(tmp_path.glob("*.json"))  # Matplotlib's own list of fonts.
