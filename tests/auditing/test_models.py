@@ -96,7 +96,8 @@ def test_a_loader_keeps_its_subset():
 def test_the_repair_goes_into_a_copy_of_the_model(model):
     before = predicted(model)
     fix = repair(model, TensorDataset(X, Y, ATTRIBUTE))
-    assert (fix.baseline, fix.helped) == ("model", True)
+    doubts = ["missing_classes"] if model[2].out_features > 2 else []
+    assert (fix.baseline, fix.helped, fix.doubts) == ("model", not doubts, doubts)
     assert fix.before["accuracy"] == np.mean(before == Y.numpy())
     assert_array_equal(predicted(fix.apply(model)), fix.predict(model[0](X)))
     assert_array_equal(predicted(model), before)

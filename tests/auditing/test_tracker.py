@@ -12,6 +12,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import shortcutlab as sl
+from shortcutlab.runs.summary import summarise
 
 Y, ATTRIBUTE, X = (torch.tensor(values) for values in embedded(rows=400).values())
 X = X.float()
@@ -191,3 +192,27 @@ def test_with_probes_it_tracks_plain_labelled_data():
     assert run.final["accuracy"] == pytest.approx((model(X).argmax(1) == Y).double().mean().item())
     assert not [name for name in run.final if "spurious" in name]
     assert Path("plain/report.html").is_file()
+
+
+def test_decoders_are_scored_on_other_subjects():
+    subject = np.arange(160).repeat(8)
+    x = torch.tensor(np.random.default_rng(0).normal(size=(160, 200))[subject]).float()
+    given = {"y": subject % 2, "attribute": subject // 2 % 2}
+    model = nn.Linear(200, 2)
+    assert sl.Tracker(model, x, **given).finish().final["decoded_core"] > 0.9
+    apart = sl.Tracker(model, x, **given, subjects=subject).finish()
+    assert abs(apart.final["decoded_core"]) < 0.3
+    with pytest.warns(UserWarning, match="too few subjects"):
+        sl.Tracker(model, x, **given, subjects=subject % 4)
+
+
+@pytest.mark.parametrize("lean", [0, 0.5])
+def test_the_summary_opens_with_a_group_that_the_model_fails(lean, tmp_path):
+    model = nn.Linear(8, 2, bias=False)
+    model.weight.data = torch.outer(torch.tensor([-1.0, 1]), torch.tensor([1, lean, *[0] * 6]))
+    rows = [torch.tensor(values) for values in embedded(strength=0).values()]
+    run = sl.Tracker(model, rows[2].float(), y=rows[0], attribute=rows[1], out=tmp_path).finish()
+    first, second, *_ = summarise(run)
+    worst = f"right on {run.final['worst_group_accuracy']:.0%} of the rows"
+    assert (worst in first) == ("partly follow the spurious" in second) == bool(lean)
+    assert ("summary warning" in (tmp_path / "report.html").read_text()) == bool(lean)

@@ -1,5 +1,7 @@
 """Last-layer retraining as a scikit-learn classifier."""
 
+import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from shortcutlab._core.errors import InputError
 from shortcutlab._core.randomness import stream
 from shortcutlab.auditing import recipes
 from shortcutlab.auditing.inputs import cross, read_rows
+from shortcutlab.auditing.outliers import clip_outliers
 from shortcutlab.methods.heads.parts import logits
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Floats, log_softmax
@@ -44,12 +47,17 @@ class LastLayerClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(np.unique(y)) < 2:
             raise InputError("y has only one class. Give rows of two or more.")
         rows = read_rows(y, attribute, None, X)
-        assert rows.embeddings is not None
-        cells = rows.cells(cross(rows.attributes, rows.classes) if rows.attributes else None)
+        if rows.attributes:
+            rows = replace(rows, attributes=[cross(rows.attributes, rows.classes)])
         order = rows.canonical_order()
-        part = rows.embeddings[order], rows.y[order], cells[order]
+        cells = recipes.cells_to_balance(rows, order)
+        assert rows.embeddings is not None
+        x, wild = clip_outliers(rows.embeddings, cells, order)
+        if wild is not None:
+            warnings.warn(wild, stacklevel=2)
+        sample = recipes.Sample(x, rows.y, cells).take(order)
         rng = stream(self._seed(), "repair", "final")
-        head = recipes.fit_head(method, *part, classes=len(rows.classes), start=None, rng=rng)
+        head = recipes.fit_head(method, sample, classes=len(rows.classes), start=None, rng=rng)
         self.classes_, self.settings_ = rows.classes, head.settings
         self.coef_, self.intercept_ = head.weight, head.bias
         if len(self.classes_) == 2:

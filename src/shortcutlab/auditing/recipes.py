@@ -1,20 +1,62 @@
 """The methods of `repair` by name, and the labels that each uses."""
 
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shortcutlab._core.errors import InputError, check_choice
+from shortcutlab.auditing.inputs import EncodedRows
+from shortcutlab.auditing.partitions import SMALL
 from shortcutlab.auditing.summary import METHODS
 from shortcutlab.methods import heads
 from shortcutlab.methods.heads.parts import TunedHead, halve
+from shortcutlab.stats.groups import group_counts, group_numbers
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Codes, Floats
 
 FITS_GROUPS = ("dfr", "group-balanced")
 FINETUNES = ("afr", "self")
-_MAX_STAND_IN_ROWS = 4_000
+_FEW_CLASSES = 10  # With more, DFR is one weighted fit.
+_STAND_IN_ROWS = 4_000
 _STAND_IN_LOSS_WEIGHTS = (1000, 200, 40)  # C × rows, so that three values span any size of table.
+
+
+class Sample(NamedTuple):
+    """Rows to fit a head to. ``cells`` are groups, or classes if there is no attribute.
+
+    A cell of −1 marks a row whose attribute is not labelled.
+    """
+
+    x: Floats
+    y: Codes
+    cells: Codes
+    subjects: Codes | None = None
+
+    def take(self, rows: Codes) -> "Sample":
+        subjects = None if self.subjects is None else self.subjects[rows]
+        return Sample(self.x[rows], self.y[rows], self.cells[rows], subjects)
+
+    def labelled(self) -> "Sample":
+        return self if self.cells.min() >= 0 else self.take(np.flatnonzero(self.cells >= 0))
+
+
+def cells_to_balance(rows: EncodedRows, fitting: Codes) -> Codes:
+    """Return the cells of a `Sample`: the groups, with rare values merged into common ones.
+
+    A value that has under 10 of the ``fitting`` rows cannot be balanced. Weighted up, it would
+    teach the layer its few rows' class, and shrink every subsample to its size. So its rows join
+    the largest group of their class, as long as two values are left to balance.
+    """
+    if not rows.attributes:
+        return rows.y
+    attribute, shape = rows.attributes[0], (len(rows.classes), len(rows.attributes[0].levels))
+    known = fitting[attribute.codes[fitting] >= 0]
+    counts = group_counts(rows.y[known], attribute.codes[known], shape)
+    common, value = counts.sum(axis=0) >= SMALL, attribute.codes
+    if common.sum() > 1:
+        value = np.where(common[value], value, (counts * common).argmax(axis=1)[rows.y])
+    return np.where(attribute.codes < 0, -1, group_numbers(rows.y, value, shape[1]))
 
 
 def choose_method(method: Any, *, has_attribute: bool) -> str:
@@ -38,30 +80,75 @@ def labels_used(method: str, *, has_attribute: bool) -> dict[str, str]:
 
 def fit_head(
     method: str,
-    x: Floats,
-    y: Codes,
-    cells: Codes,
+    sample: Sample,
     *,
     classes: int,
     start: Head | None,
     rng: np.random.Generator,
     refits: int = 20,
 ) -> TunedHead:
-    """Fit and tune on these rows alone. ``cells`` are groups, or classes if none are known."""
+    """Fit and tune on these rows alone. Rows of no known group serve where only classes count."""
     if method == "dfr":
-        return heads.dfr(x, y, cells, classes=classes, rng=rng, refits=refits)
-    if method not in FINETUNES:
-        cells = cells if method in FITS_GROUPS else y
-        return heads.balanced_retrain(x, y, cells, classes=classes, rng=rng)
-    start = start or stand_in(x, y, np.arange(len(y)), classes, rng)
-    pool, selection = halve(x, y, cells, rng)
+        return _dfr(sample.labelled(), classes, rng, refits=refits)
+    if method == "group-balanced":
+        return _ridge(sample.labelled(), classes, rng)
+    if method == "class-balanced":
+        return _ridge(sample._replace(cells=sample.y), classes, rng)
+    start = start or _plain_dfr(sample, np.arange(len(sample.y)), classes, rng, _STAND_IN_ROWS)
+    x, y, cells, subjects = sample.labelled()
+    half, selection = halve(x, y, cells, rng, subjects)
+    pool = sample.cells < 0
+    if sample.subjects is not None and subjects is not None:
+        pool &= ~np.isin(sample.subjects, np.delete(subjects, half))
+    pool[np.flatnonzero(sample.cells >= 0)[half]] = True
     finetune = heads.afr if method == "afr" else heads.self_finetune
-    return finetune(x[pool], y[pool], start, selection=selection)
+    return finetune(sample.x[pool], sample.y[pool], start, selection=selection)
 
 
-def stand_in(x: Floats, y: Codes, rows: Codes, classes: int, rng: np.random.Generator) -> Head:
-    """Return an ordinary head: DFR's fit, but to ``rows`` as they come, for plain accuracy."""
-    rows = rng.permutation(rows)[:_MAX_STAND_IN_ROWS]
+def stand_in(
+    method: str, sample: Sample, rows: Codes, rival: TunedHead, rng: np.random.Generator
+) -> Head:
+    """Return an ordinary head: the method's own fit, but to ``rows`` as they come.
+
+    So that balancing is all that it lacks, it gets as many rows as each fit of the repaired head,
+    its ``rival``, and may take as weak a penalty.
+    """
+    classes = len(rival.bias)
+    if method in FINETUNES:
+        return _plain_dfr(sample, rows, classes, rng, _STAND_IN_ROWS)
+    if method != "dfr":
+        return _ridge(sample.take(rows)._replace(cells=np.zeros_like(rows)), classes, rng)
+    counts = np.bincount(sample.cells[rows] + 1)[1:]
+    fitted = int(counts.clip(max=rival.settings["rows_per_group"]).sum())
+    return _plain_dfr(sample, rows, classes, rng, max(fitted, _STAND_IN_ROWS), rival.settings["c"])
+
+
+def _plain_dfr(
+    sample: Sample, rows: Codes, classes: int, rng: np.random.Generator, most: int, c: float = 0
+) -> Head:
+    """Fit DFR's model to ``most`` of ``rows`` for plain accuracy, on a grid that reaches ``c``."""
+    rows = rng.permutation(rows)[:most]
     grid = [total / len(rows) for total in _STAND_IN_LOSS_WEIGHTS]
-    together = np.zeros(len(rows), np.intp)
-    return heads.dfr(x[rows], y[rows], together, classes=classes, rng=rng, grid=grid)
+    grid = [c, *grid] if c > grid[0] else grid
+    return _dfr(sample.take(rows)._replace(cells=np.zeros_like(rows)), classes, rng, grid=grid)
+
+
+def _dfr(
+    sample: Sample, classes: int, rng: np.random.Generator, *, refits: int = 1, **tuning: Any
+) -> TunedHead:
+    fit = heads.weighted_dfr if classes > _FEW_CLASSES else partial(heads.dfr, refits=refits)
+    return fit(
+        sample.x,
+        sample.y,
+        sample.cells,
+        classes=classes,
+        rng=rng,
+        subjects=sample.subjects,
+        **tuning,
+    )
+
+
+def _ridge(sample: Sample, classes: int, rng: np.random.Generator) -> TunedHead:
+    return heads.balanced_retrain(
+        sample.x, sample.y, sample.cells, classes=classes, rng=rng, subjects=sample.subjects
+    )

@@ -1,32 +1,23 @@
 """Retrain a model's last layer so that it drops a shortcut, and measure whether that helped."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shortcutlab._core.errors import InputError, check_count
-from shortcutlab._core.randomness import stream
-from shortcutlab.auditing import models, recipes, verdicts
-from shortcutlab.auditing import partitions as tables
+from shortcutlab.auditing import models, recipes
 from shortcutlab.auditing.arguments import Attributes, Column, LastLayer, Matrix, Predictions
 from shortcutlab.auditing.inputs import EncodedRows, check_length, cross, output_columns, read_rows
-from shortcutlab.auditing.partitions import Partition
+from shortcutlab.auditing.repair_verdicts import judge
 from shortcutlab.auditing.repaired import Repair
-from shortcutlab.auditing.summary import percent
+from shortcutlab.auditing.trial import run_trial
 from shortcutlab.learners.adapters import Model, ModelData
-from shortcutlab.methods.heads import TunedHead
 from shortcutlab.methods.heads.parts import logits
 from shortcutlab.readers.containers import as_matrix, to_array
-from shortcutlab.stats.groups import stratified_folds
 from shortcutlab.stats.intervals import Array
 from shortcutlab.stats.linear import Head
-from shortcutlab.stats.metrics import Codes
-
-_FOLDS = 5
-_FOLD_REFITS = 5  # Heads that are only measured average fewer fits, so they err on the low side.
-_ENOUGH_A_GROUP = 1_000  # Once every group has so many scored rows, further folds are skipped.
 
 
 def repair(
@@ -37,6 +28,10 @@ def repair(
     attribute: Attributes | None = None,
     embeddings: Matrix | None = None,
     predictions: Predictions | None = None,
+    scores: Predictions | None = None,
+    threshold: float | None = None,
+    subjects: Column | None = None,
+    partial_attribute: bool = False,
     head: LastLayer | None = None,
     method: str | None = None,
     test: Column | None = None,
@@ -50,8 +45,8 @@ def repair(
     then once more on all the rows for the head that is returned. With ``test``, the returned head
     itself is scored on rows that it never sees.
 
-    "Before" is the ``model``, the ``predictions`` or the ``head``. Given none of them, it is a
-    stand-in: an ordinary head fitted to the same rows with no balancing.
+    "Before" is the ``model``, the ``predictions``, the ``scores`` or the ``head``. Given none of
+    them, it is a stand-in: an ordinary head fitted to the same rows with no balancing.
 
     Args:
         model: A PyTorch classifier. It is left as it was; see `Repair.apply`.
@@ -60,6 +55,13 @@ def repair(
         attribute: Each row's value of the shortcut. Several, by name, are crossed.
         embeddings: The last layer's input, of shape (rows, units).
         predictions: The model's predicted labels, or its logits or probabilities.
+        scores: The model's probabilities or logits: a column for each class or, with two classes,
+            the second one's alone.
+        threshold: The score from which the model predicts the second of two classes. It sets
+            "before" only: the new layer predicts its top class.
+        subjects: Each row's patient, speaker or other source. A subject's rows are never on both
+            sides of a split, and the intervals allow for their being alike.
+        partial_attribute: The attribute is labelled on only some rows, and missing in the others.
         head: The present last layer, as ``(weight, bias)`` or a ``torch.nn.Linear``. With
             ``model``, the name of that layer, if it is not found unaided.
         method: "dfr" (the default with an attribute), "group-balanced", "class-balanced" (the
@@ -79,10 +81,11 @@ def repair(
     seed = check_count("seed", seed)
     if method is not None:
         recipes.choose_method(method, has_attribute=True)  # Before a long pass over the data.
-    baseline = "predictions" if predictions is not None else "stand-in" if head is None else "head"
+    has_outputs = predictions is not None or scores is not None
+    baseline = "predictions" if has_outputs else "stand-in" if head is None else "head"
     layer = None
     if model is not None or data is not None:
-        models.refuse_arrays(predictions=predictions, embeddings=embeddings)
+        models.refuse_arrays(predictions=predictions, scores=scores, embeddings=embeddings)
         network, found = models.run(model, data, y, attribute, head, classes=classes)
         classes = found.classes
         y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
@@ -96,25 +99,53 @@ def repair(
 
     original = None if head is None else read_head(head)
     if original is not None:
-        embeddings = as_matrix(embeddings, name="embeddings")
-        _check_width(original, embeddings.shape[1])
-        predictions = logits(original, embeddings) if predictions is None else predictions
-    rows = read_rows(y, attribute, predictions, embeddings, classes)
-    outputs = None
+        matrix = as_matrix(embeddings, name="embeddings")
+        _check_width(original, matrix.shape[1])
+        classes = getattr(head, "classes_", None) if classes is None else classes
+        if baseline == "head":
+            predictions = logits(original, matrix)
+            if isinstance(embeddings, pd.DataFrame | pd.Series):  # The index aligns both alike.
+                predictions = pd.DataFrame(predictions, index=embeddings.index)
+    rows = read_rows(
+        y,
+        attribute,
+        predictions,
+        embeddings,
+        classes,
+        scores=scores,
+        threshold=threshold,
+        subjects=subjects,
+        partial=partial_attribute,
+    )
+    outputs, width = rows.columns, 0 if original is None else len(original.bias)
     if original is not None:
-        outputs = output_columns(rows.classes, len(original.bias), classes)
+        if baseline == "predictions" or outputs is None:
+            outputs = output_columns(rows.classes, width, classes)
         original = Head(original.weight[outputs], original.bias[outputs])
-    elif classes is not None and rows.losses is None:
+    elif classes is not None and outputs is None:
         raise InputError("classes names a model's outputs, so it needs a model, a head or logits.")
     if rows.attributes:
         rows = replace(rows, attributes=[cross(rows.attributes, rows.classes)])
-    held = None if test is None else _read_test(test, rows.y)
-    fitted, results = _repair(rows, method, original, held, baseline, seed)
-    results["settings"] |= {
+    held = None if test is None else _read_test(test, rows)
+    trial = replace(run_trial(rows, method, original, held, seed), outputs=width)
+    settings = {
+        "seed": seed,
+        **trial.head.settings,
+        "threshold": None if threshold is None else float(threshold),
         "layer": layer,
         "outputs": None if outputs is None else outputs.tolist(),
     }
-    return Repair(fitted.weight, fitted.bias, rows.classes, **results)
+    return Repair(
+        trial.head.weight,
+        trial.head.bias,
+        rows.classes,
+        method=method,
+        baseline=baseline,
+        labels_used=recipes.labels_used(method, has_attribute=attribute is not None),
+        evaluation="cross-fitted" if held is None else "held-out",
+        settings=settings,
+        **judge(trial, threshold),
+    )
 
 
 def read_head(head: Any) -> Head:
@@ -148,145 +179,12 @@ def _check_width(head: Head, units: int) -> None:
         )
 
 
-def _read_test(test: Any, y: Codes) -> Array:
-    held = to_array(test, name="test")
+def _read_test(test: Any, rows: EncodedRows) -> Array:
+    held = to_array(rows.align(test, "test"), name="test")
     if held.ndim != 1 or not set(held.tolist()) <= {0, 1}:
         raise InputError("test must be true or false for each row, as in test=(split == 'test').")
-    check_length("test", len(held), len(y))
+    check_length("test", len(held), len(rows.y))
     held = held.astype(bool)
-    if held.all() or len(np.unique(y[held])) < 2:
+    if held.all() or len(np.unique(rows.y[held])) < 2:
         raise InputError("test must mark rows of two or more classes, and leave others to fit.")
     return held
-
-
-def _repair(
-    rows: EncodedRows, method: str, start: Head | None, held: Array | None, baseline: str, seed: int
-) -> tuple[TunedHead, dict[str, Any]]:
-    assert rows.embeddings is not None
-    x, y, classes = rows.embeddings, rows.y, len(rows.classes)
-    attribute = rows.attributes[0] if rows.attributes else None
-    cells, order = rows.cells(attribute), rows.canonical_order()
-    fitting = order if held is None else order[~held[order]]
-    _check_classes(rows, fitting)
-
-    def fit(chosen: Codes, name: str | int, refits: int) -> TunedHead:
-        part, rng = (x[chosen], y[chosen], cells[chosen]), stream(seed, "repair", name)
-        return recipes.fit_head(method, *part, classes=classes, start=start, rng=rng, refits=refits)
-
-    final = fit(fitting, "final", 20)
-    before = np.zeros_like(y) if rows.predictions is None else rows.predictions
-    after, scored = np.zeros_like(y), np.zeros(len(y), bool)
-    splits = _folds(order, cells, seed) if held is None else iter([(fitting, np.flatnonzero(held))])
-    for fold, (seen, unseen) in enumerate(splits):
-        measured = fit(seen, fold, _FOLD_REFITS) if held is None else final
-        after[unseen], scored[unseen] = logits(measured, x[unseen]).argmax(axis=1), True
-        if rows.predictions is None:
-            plain = recipes.stand_in(x, y, seen, classes, stream(seed, "stand-in", fold))
-            before[unseen] = logits(plain, x[unseen]).argmax(axis=1)
-
-    partition = replace(Partition.of(rows, attribute), cells=cells[scored])
-    results = _compare(partition, (before == y)[scored], (after == y)[scored])
-    results |= {
-        "method": method,
-        "baseline": baseline,
-        "labels_used": recipes.labels_used(method, has_attribute=attribute is not None),
-        "evaluation": "cross-fitted" if held is None else "held-out",
-        "rows": {"fitted": len(fitting), "measured": int(scored.sum())},
-        "settings": {"seed": seed, **final.settings},
-    }
-    results["summary"] = _explain(results, by_class=attribute is None)
-    results["warnings"] = _warnings(results, partition, start)
-    return final, results
-
-
-def _check_classes(rows: EncodedRows, fitting: Codes) -> None:
-    counts = np.bincount(rows.y[fitting], minlength=len(rows.classes))
-    if counts.min() < 3:
-        raise InputError(
-            f"The label {rows.classes.tolist()[counts.argmin()]!r} has too few rows to fit, tune "
-            f"and measure on: {counts.min()}. Give at least 3 of each class, and ideally far more."
-        )
-
-
-def _folds(order: Codes, cells: Codes, seed: int) -> Iterator[tuple[Codes, Codes]]:
-    folds = stratified_folds(cells[order], _FOLDS, stream(seed, "folds"))
-    smallest = np.unique(cells, return_counts=True)[1].min()
-    for fold in range(min(_FOLDS, int(np.ceil(_ENOUGH_A_GROUP * _FOLDS / smallest)))):
-        yield order[folds != fold], order[folds == fold]
-
-
-def _compare(partition: Partition, before: Array, after: Array) -> dict[str, Any]:
-    """Score both heads on the same rows, and judge the paired change."""
-    sides: dict[str, Any] = {}
-    for name, correct in (("before", before), ("after", after)):
-        found = tables.accuracies([partition], correct)
-        found["core_correlation"] = found["mean_group_accuracy"].as_correlation()
-        groups = tables.list_groups([partition], correct)
-        sides[name] = tables.flatten(found) | {
-            "worst_group": tables.worst_group(groups),
-            "groups": groups,
-        }
-    change = tables.changes(before, after, partition.cells)
-    worst, mean = change["worst_group_accuracy"], change["mean_group_accuracy"]
-    # The best mean-group accuracy of a head that sees the attribute alone, or nothing at all.
-    values = len({group["attribute"] for group in groups})
-    floor = values / len(groups)
-    reached = found["mean_group_accuracy"]
-    if worst.high < 0 or (mean.high < 0 and worst.value <= 0):
-        verdict = "worse"
-    elif reached.low <= floor or (mean.value < 0 and verdicts.near_guessing(reached.value, floor)):
-        verdict = "no_better_than_guessing"  # A coin lifts the worst group too.
-    elif worst.low > 0 or (mean.low > 0 and worst.value > 0):
-        verdict = "helped"
-    else:
-        verdict = "no_clear_change"
-    return {"verdict": verdict, **sides, "change": tables.flatten(change)}
-
-
-def _explain(results: dict[str, Any], *, by_class: bool) -> list[str]:
-    headline = {
-        "helped": "The repair helped.",
-        "no_clear_change": "The repair did not help measurably: the change is within the noise.",
-        "worse": "The repair did not help: it made the model worse. Keep the last layer you have.",
-        "no_better_than_guessing": "The repair did not help: with groups balanced, the new layer "
-        "is little or no better than guessing. The embeddings may lack the real feature, or the "
-        "rows may be too few.",
-    }[results["verdict"]]
-    unit = "class" if by_class else "group"
-    sentences = [headline]
-    for key, name in (
-        ("worst_group_accuracy", f"Worst-{unit} accuracy"),
-        ("mean_group_accuracy", f"Mean-{unit} accuracy"),
-        ("accuracy", "Plain accuracy"),
-    ):
-        old, new = percent(results["before"][key]), percent(results["after"][key])
-        low, high = results["change"]["intervals"][key]
-        sentences.append(
-            f"{name} went from {old} to {new}"
-            f" (95% interval of the change: {100 * low:+z.1f} to {100 * high:+z.1f} points)."
-        )
-    measured = results["rows"]["measured"]
-    if results["evaluation"] == "held-out":
-        return [*sentences, f"Measured on {measured:,} rows that were neither fitted nor tuned on."]
-    return [
-        *sentences,
-        f"Measured on {measured:,} rows, each by a layer that was neither fitted nor tuned on it. "
-        "The layer you get was then fitted to all rows in the same way.",
-    ]
-
-
-def _warnings(results: dict[str, Any], partition: Partition, start: Head | None) -> list[str]:
-    found = verdicts.group_warnings(results["after"]["groups"], tables.empty_groups([partition]))
-    if results["baseline"] == "stand-in":
-        found.append(
-            '"Before" is a stand-in: an ordinary last layer fitted to the same rows with no '
-            "balancing. Give the model's predictions or its head to compare with the model itself."
-        )
-    if start is None and results["method"] in recipes.FINETUNES:
-        found.append("No head was given to fine-tune, so an ordinary one was fitted to start from.")
-    if partition.attribute is None:
-        found.append(
-            "Without an attribute, tuning and measuring go by class, and cannot show whether a "
-            "shortcut is gone."
-        )
-    return found

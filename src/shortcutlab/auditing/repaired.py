@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,8 @@ class Repair:
     evaluation: str
     rows: dict[str, int]
     settings: dict[str, Any]
+    doubts: list[str] = field(default_factory=list)
+    needs_rows: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def helped(self) -> bool:
@@ -75,8 +77,15 @@ class Repair:
     ) -> Model:
         """Return a copy of a PyTorch model with this as its last layer.
 
-        ``head`` and ``classes`` are as in `repair`, and need giving only if that had no model.
+        ``head`` and ``classes`` are as in `repair`, and need giving only if that had no model, or
+        if the order of the classes is in doubt.
         """
+        if "class_order" in self.doubts and classes is None:
+            raise InputError(
+                "The model was far below chance on these labels, so its outputs may stand for them "
+                "in another order, and the new layer would change what they mean. Repair it again "
+                "with classes=[...], the label of each output, or give that to apply."
+            )
         outputs = self.settings["outputs"] if classes is None else None
         name = head or self.settings["layer"]
         return models.with_head(
@@ -119,14 +128,15 @@ class Repair:
     @classmethod
     def _read(cls, directory: Path) -> "Repair":
         names = [each.name for each in fields(cls)]
-        stored = REPAIR.read_document(directory, names[2:])
+        required = [each.name for each in fields(cls) if each.default_factory is MISSING]
+        stored = REPAIR.read_document(directory, required[2:])
         stored |= read_arrays(directory / "head.npz")
         check_fields(directory / "head.npz", stored, names[:2])
         codes, levels = encode(stored["classes"], name="classes")
         if not stored["weight"].shape[:-1] == stored["bias"].shape == codes.shape:
             raise InputError(f"In {directory}, head.npz does not belong to repair.json.")
         stored["classes"] = levels[codes]
-        return cls(**{name: stored[name] for name in names})
+        return cls(**{name: stored[name] for name in names if name in stored})
 
     def __repr__(self) -> str:
         return "\n".join([*self.summary, *self.warnings])

@@ -29,10 +29,10 @@ from shortcutlab.probes.neurons import ResponseProbe
 from shortcutlab.runs import store
 from shortcutlab.runs.results import Run, Status, split_recording
 from shortcutlab.runs.reuse import current_versions
-from shortcutlab.stats.groups import group_counts
+from shortcutlab.stats.groups import first_of_each, group_counts, occurring_groups, stratified_folds
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Codes, Floats
-from shortcutlab.tasks.base import split_for_decoder
+from shortcutlab.tasks.base import DECODER_ROWS, split_for_decoder
 from shortcutlab.tasks.examples import Examples, Inputs
 
 _GROWTH = 1.3  # Without `every`, each probe step is this many times the last.
@@ -53,6 +53,8 @@ class Tracker:
         y: Each row's label, if ``data`` has none.
         attribute: Each row's value of the suspected shortcut, if ``data`` has none. With ``probes``
             it may be left out, and the groups are then the classes.
+        subjects: Each row's patient, speaker or other source. The decoders are then scored on
+            subjects that they were not fitted to.
         every: Steps between probes. By default the gaps grow by 30% each time.
         out: A folder for the run and its report. Without one, nothing is written.
         overwrite: Replace a run that is in ``out``.
@@ -76,6 +78,7 @@ class Tracker:
         *,
         y: Column | None = None,
         attribute: Attributes | None = None,
+        subjects: Column | None = None,
         every: int | None = None,
         out: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
@@ -104,7 +107,10 @@ class Tracker:
                 "A tracker needs an attribute: a third part of each item, or attribute=. "
                 "With probes= and no training_groups, it can do without."
             )
-        rows = read_rows(reading.y, reading.attribute, None, reading.outputs.embeddings)
+        embeddings = reading.outputs.embeddings
+        rows = read_rows(reading.y, reading.attribute, None, embeddings, subjects=subjects)
+        for sentence in rows.warnings:
+            warnings.warn(sentence, stacklevel=2)
         examples, standard, facts = _standard_probes(rows, training_groups, seed)
         columns = output_columns(rows.classes, reading.outputs.logits.shape[1], classes)
         self._network = _TrackedNetwork(self._adapter, reading, examples.x, columns)
@@ -276,13 +282,14 @@ def _standard_probes(
         return {name.removeprefix("training_weighted_"): v for name, v in accuracy(network).items()}
 
     probes: list[Probe] = [plain_accuracy if training is None else accuracy]
-    fit, score = split_for_decoder(examples, stream(seed, "decoder"))
+    fit, score = _decoder_rows(examples, rows.subjects, stream(seed, "decoder"))
     if len(fit):
         probes.append(DecodingProbe(examples, fit, score))
         if rows.attributes:
             probes.append(ResponseProbe(examples, np.append(fit, score)))
     else:
-        warnings.warn("A group has only one row, so nothing is decoded.", stacklevel=3)
+        lack = "only one row" if rows.subjects is None else "too few subjects to split"
+        warnings.warn(f"A group has {lack}, so nothing is decoded.", stacklevel=3)
     facts = {
         "description": f"your own model, probed on {len(examples):,} rows by {attribute.name}",
         "class_names": [str(label) for label in rows.classes],
@@ -291,3 +298,18 @@ def _standard_probes(
         "evaluation_counts": counts.tolist(),
     }
     return examples, probes, facts
+
+
+def _decoder_rows(
+    examples: Examples, subjects: Codes | None, rng: np.random.Generator
+) -> tuple[Codes, Codes]:
+    """Return group-balanced rows to fit decoders to, and as many of other subjects to score on."""
+    if subjects is None:
+        return split_for_decoder(examples, rng)
+    groups = occurring_groups(examples.y, examples.attribute)
+    folds, count = stratified_folds(groups, 2, rng, subjects), int(groups.max()) + 1
+    halves = np.flatnonzero(folds == 0), np.flatnonzero(folds == 1)
+    fewest = min(int(np.bincount(groups[half], minlength=count).min()) for half in halves)
+    each = min(fewest, max(DECODER_ROWS // count, 1))
+    fit, score = (half[first_of_each(groups[half], each, rng)] for half in halves)
+    return fit, score

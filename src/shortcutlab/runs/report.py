@@ -14,7 +14,7 @@ from shortcutlab.reports.style import style
 from shortcutlab.runs import figures as run_figures
 from shortcutlab.runs.results import Run
 from shortcutlab.runs.store import FORMAT, read_run
-from shortcutlab.runs.summary import effort, summarise
+from shortcutlab.runs.summary import alarm, effort, summarise
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +44,7 @@ def draw_report(run: Run, directory: Path) -> Path:
         effort=effort(run),
         summary=summarise(run),
         sections=[*drawn, *_stored(run, directory)],
+        alarmed=bool(alarm(run)),
         groups=run.groups.to_dict("records"),
         settings=list(dotted(run.specification)),
         notes=list(dotted(run.method.get("notes", {}))),

@@ -4,16 +4,45 @@ from shortcutlab.reports.pages import number
 from shortcutlab.runs.results import Run
 
 _PRONOUNCED = 0.2  # A smaller difference between correlations is not worth a sentence.
+_POOR = 0.5  # Below this, most of a group's rows are wrong.
 
 
 def summarise(run: Run) -> list[str]:
     """Return what happened, when each feature was learned, and what the network still holds."""
     sentences = [*_status(run), *_method(run)]
     if len(run.history) and run.status != "diverged":
+        sentences += alarm(run)
         features = [name for name in ("spurious", "core") if f"{name}_correlation" in run.final]
         sentences += [_learning(run, feature) for feature in features]
         sentences += [*_holding(run), *_groups(run), *_neurons(run)]
     return sentences
+
+
+def alarm(run: Run) -> list[str]:
+    """Say so if a user's own model fails a group. In an experiment, that is what one expects."""
+    groups = run.groups.dropna(subset="accuracy")
+    if "tracker" not in run.specification or groups.empty:
+        return []
+    best = groups.groupby("label")["accuracy"].transform("max")
+    failing = groups[(groups["accuracy"] < _POOR) | (best - groups["accuracy"] > _PRONOUNCED)]
+    if failing.empty:
+        return []
+    worst = failing.loc[failing["accuracy"].idxmin()]
+    same_label = groups[groups["label"] == worst["label"]]
+    other = same_label.loc[same_label["accuracy"].idxmax()]
+    attribute = (
+        f" and attribute {worst['attribute']}" if len(run.task["attribute_names"]) > 1 else ""
+    )
+    sentence = (
+        f"The model does poorly on a group: it is right on {worst['accuracy']:.0%} of the rows "
+        f"with label {worst['label']}{attribute} ({worst['count']:,} held out)"
+    )
+    if other["accuracy"] - worst["accuracy"] <= _PRONOUNCED:
+        return [sentence + "."]
+    return [
+        f"{sentence}, against {other['accuracy']:.0%} with attribute {other['attribute']}. A "
+        "shortcut leaves such a gap; an audit tests whether this is one."
+    ]
 
 
 def effort(run: Run) -> str:
@@ -72,6 +101,8 @@ def _learning(run: Run, feature: str) -> str:
             f"The {feature} feature was learned {when} "
             f"(correlation {run.threshold:g} or more), and ends at {end}."
         )
+    if feature == "spurious" and values.iloc[-1] > _PRONOUNCED and alarm(run):
+        return f"The predictions partly follow the spurious feature: its correlation ends at {end}."
     peak = values.idxmax()
     course = f"ends at {end}"
     if values[peak] - values.iloc[-1] > _PRONOUNCED:

@@ -8,7 +8,7 @@ sees group labels only if its caller puts them in ``cells`` or in a `Selection`.
 
 from shortcutlab.methods.heads.finetune import afr, self_finetune
 from shortcutlab.methods.heads.parts import Selection, TunedHead
-from shortcutlab.methods.heads.retrain import balanced_retrain, dfr
+from shortcutlab.methods.heads.retrain import balanced_retrain, dfr, weighted_dfr
 from shortcutlab.stats.groups import stratified_folds
 
 __all__ = [
@@ -19,4 +19,5 @@ __all__ = [
     "dfr",
     "self_finetune",
     "stratified_folds",
+    "weighted_dfr",
 ]

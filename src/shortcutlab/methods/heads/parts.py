@@ -75,10 +75,17 @@ def logits(head: Head, embeddings: Floats) -> Floats:
 
 
 def halve(
-    embeddings: Floats, y: Codes, cells: Codes, rng: np.random.Generator
+    embeddings: Floats,
+    y: Codes,
+    cells: Codes,
+    rng: np.random.Generator,
+    subjects: Codes | None = None,
 ) -> tuple[Codes, Selection]:
-    """Split every cell in two: the positions of rows to fit, and a selection from the others."""
-    held = stratified_folds(cells, 2, rng) == 1
+    """Split every cell in two: the positions of rows to fit, and a selection from the others.
+
+    The rows of one of the ``subjects`` stay on one side.
+    """
+    held = stratified_folds(cells, 2, rng, subjects) == 1
     return np.flatnonzero(~held), Selection(embeddings[held], y[held], cells[held])
 
 
