@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shortcutlab._core.errors import InputError, check_choice, check_count
-from shortcutlab.auditing import models, reliance, verdicts
+from shortcutlab._core.errors import InputError, check_choice, check_count, check_fraction
+from shortcutlab.auditing import models, sentences, verdicts
 from shortcutlab.auditing import partitions as tables
 from shortcutlab.auditing.arguments import Attributes, Column, Matrix, Predictions, TrainingGroups
 from shortcutlab.auditing.audited import Audit
-from shortcutlab.auditing.decoding import cross_decode
-from shortcutlab.auditing.inputs import EncodedRows, cross, plain, read_rows
+from shortcutlab.auditing.findings import examine_attributes, is_constant
+from shortcutlab.auditing.inputs import EncodedRows, cross, read_rows
 from shortcutlab.auditing.partitions import Partition
 from shortcutlab.auditing.summary import ACCURACIES
 from shortcutlab.auditing.suspects import rank_suspects
@@ -29,7 +29,13 @@ def audit(
     y: Column | None = None,
     attribute: Attributes | None = None,
     predictions: Predictions | None = None,
+    scores: Predictions | None = None,
+    threshold: float | None = None,
     embeddings: Matrix | None = None,
+    subjects: Column | None = None,
+    controls: Attributes | None = None,
+    label_noise: float = 0.0,
+    partial_attribute: bool = False,
     grouping: str = "each",
     training_groups: TrainingGroups | None = None,
     classes: Column | None = None,
@@ -38,8 +44,8 @@ def audit(
 ) -> Audit:
     """Test whether a classifier relies on an attribute, on rows that it was not trained on.
 
-    Give arrays (``predictions``, ``embeddings`` or both), or a PyTorch ``model`` and its ``data``.
-    Lists, NumPy arrays, pandas objects and tensors are read alike, by position.
+    Give arrays (``predictions`` or ``scores``, ``embeddings``, or both), or a ``model`` and its
+    ``data``. docs/verdicts.md explains the test, and what each verdict means.
 
     Args:
         model: A PyTorch classifier. It is left as it was.
@@ -48,7 +54,13 @@ def audit(
         attribute: Each row's value of the suspected shortcut; a mapping or DataFrame for several.
             Without one, ``suspects`` ranks the rows most likely to be in a minority group.
         predictions: Predicted labels, or logits or probabilities of shape (rows, classes).
+        scores: A logit or probability for each class or, with two classes, the second one's alone.
+        threshold: The score from which the second of two classes is predicted.
         embeddings: The last layer's input, of shape (rows, units).
+        subjects: Each row's patient, author or source, if several rows can share one.
+        controls: A legitimate feature to hold fixed, or a mapping or DataFrame of several.
+        label_noise: The share of labels that are known to be wrong, at random.
+        partial_attribute: Leave a row out of an attribute's groups where that is missing.
         grouping: How several attributes make groups. With "each" they overlap; "crossed" has one
             for every combination; "present" has groups only where a yes-or-no attribute is true.
         training_groups: The training set's ``(y, attribute)``, or ``{(label, value): count}``, for
@@ -64,38 +76,67 @@ def audit(
     """
     check_choice("grouping", grouping, GROUPINGS)
     seed = check_count("seed", seed)
+    label_noise = check_fraction("label_noise", label_noise)
+    if label_noise >= 0.5:
+        raise InputError(
+            f"label_noise is the share of wrong labels, and must be below 0.5, not {label_noise:g}."
+        )
     if model is not None or data is not None:
-        models.refuse_arrays(predictions=predictions, embeddings=embeddings)
+        models.refuse_arrays(predictions=predictions, scores=scores, embeddings=embeddings)
         _, found = models.run(model, data, y, attribute, head, classes=classes)
         classes = found.classes
         y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
     elif head is not None:
         raise InputError("head names a layer of model, so it has no effect without one.")
-    if predictions is None and embeddings is None:
-        raise InputError("There is nothing to audit. Give predictions, embeddings or both.")
-    rows = read_rows(y, attribute, predictions, embeddings, classes)
-    _refuse_idle_options(rows, grouping, training_groups, classes)
+    if predictions is None and scores is None and embeddings is None:
+        raise InputError("There is nothing to audit. Give predictions, scores or embeddings.")
+    rows = read_rows(
+        y,
+        attribute,
+        predictions,
+        embeddings,
+        classes,
+        scores=scores,
+        threshold=threshold,
+        subjects=subjects,
+        controls=controls,
+        partial=partial_attribute,
+    )
+    settings = {
+        "grouping": grouping,
+        "seed": seed,
+        "threshold": None if threshold is None else float(threshold),
+        "subjects": None if rows.subjects is None else int(rows.subjects.max()) + 1,
+        "controls": [each.name for each in rows.controls],
+        "label_noise": label_noise,
+        "partial_attribute": bool(partial_attribute),
+    }
+    _refuse_idle_options(rows, settings, training_groups, classes)
     if grouping == "crossed":
         rows = replace(rows, attributes=[cross(rows.attributes, rows.classes)])
-    return _audit(rows, grouping, training_groups, seed)
+    return _audit(rows, settings, training_groups)
 
 
 def _refuse_idle_options(
-    rows: EncodedRows, grouping: str, training_groups: Any, classes: Any
+    rows: EncodedRows, settings: dict[str, Any], training_groups: Any, classes: Any
 ) -> None:
+    grouping = settings["grouping"]
     if grouping == "crossed" and len(rows.attributes) < 2:
         raise InputError('The grouping "crossed" needs two or more attributes.')
     if grouping == "present" and not rows.attributes:
         raise InputError('The grouping "present" needs an attribute.')
     if training_groups is not None and (not rows.attributes or rows.predictions is None):
         raise InputError("The training groups have no effect without an attribute and predictions.")
+    for name in ("controls", "label_noise"):
+        if settings[name] and (not rows.attributes or rows.predictions is None):
+            raise InputError(f"Without an attribute and predictions, {name} has no effect.")
     if classes is not None and rows.losses is None:
         raise InputError("classes names a model's outputs, so it needs a model, or its logits.")
 
 
-def _audit(rows: EncodedRows, grouping: str, training_groups: Any, seed: int) -> Audit:
+def _audit(rows: EncodedRows, settings: dict[str, Any], training_groups: Any) -> Audit:
     partitions = [
-        Partition.of(rows, attribute, present=grouping == "present")
+        Partition.of(rows, attribute, present=settings["grouping"] == "present")
         for attribute in rows.attributes or [None]  # type: ignore[list-item]
     ]
     correct = None if rows.predictions is None else rows.predictions == rows.y
@@ -110,7 +151,7 @@ def _audit(rows: EncodedRows, grouping: str, training_groups: Any, seed: int) ->
     groups, empty = tables.list_groups(partitions, correct), tables.empty_groups(partitions)
     worst = tables.worst_group(groups)
 
-    findings = _examine_attributes(rows, training, seed)
+    findings = examine_attributes(rows, training, settings)
     for name in ("spurious_correlation", "decoded_core", "decoded_spurious"):
         figures[name] = findings[0][name] if findings else None
         if figures[name] is not None:
@@ -119,91 +160,34 @@ def _audit(rows: EncodedRows, grouping: str, training_groups: Any, seed: int) ->
     summary = [sentence for finding in findings for sentence in finding["summary"]]
     suspects = None
     if not findings:
-        suspects, basis = rank_suspects(rows, seed)
-        summary = verdicts.explain_suspects(len(suspects), basis)
-    if _is_constant(rows):
+        suspects, basis = rank_suspects(rows, settings["seed"])
+        summary = sentences.explain_suspects(len(suspects), basis)
+    if is_constant(rows) and verdict.startswith("relies"):  # Its scores can still show that.
+        summary.append(sentences.CONSTANT)
+    elif is_constant(rows):
         verdict = "constant_predictor"
-        summary.insert(0, verdicts.CONSTANT)
+        summary.insert(0, sentences.CONSTANT)
     if worst is not None:
-        summary.append(verdicts.worst_sentence(worst, figures["accuracy"]))
+        summary.append(sentences.worst_sentence(worst, figures["accuracy"]))
 
     return Audit(
         verdict=verdict,
         summary=summary,
-        warnings=verdicts.group_warnings(groups, empty)
-        + _warnings(rows, partitions, training, findings),
+        warnings=[
+            *filter(None, [rows.suspect_order]),
+            *rows.warnings,
+            *verdicts.group_warnings(groups, empty),
+            *_warnings(rows, partitions, training, findings),
+        ],
         rows=len(rows.y),
         worst_group=worst,
         groups=pd.DataFrame(groups, dtype=object).infer_objects(),
         empty_groups=empty,
         attributes=findings,
-        settings={"grouping": grouping, "seed": seed},
+        settings=settings,
         suspects=suspects,
         **figures,
     )
-
-
-def _examine_attributes(
-    rows: EncodedRows, training: list[Array] | None, seed: int
-) -> list[dict[str, Any]]:
-    """Return the findings on each attribute, the most pressing first."""
-    findings = []
-    order = None if rows.embeddings is None or not rows.attributes else rows.canonical_order()
-    for index in range(len(rows.attributes)):
-        finding = _examine(rows, index, None if training is None else training[index], order, seed)
-        findings.append(finding | {"summary": verdicts.explain(finding)})
-
-    def urgency(finding: dict[str, Any]) -> tuple[int, float]:
-        size = abs(finding["pull"]["value"]) if finding["pull"] else 0
-        relies = finding["verdict"].startswith("relies")
-        return 0 if relies else verdicts.VERDICTS.index(finding["verdict"]), -size
-
-    return sorted(findings, key=urgency)
-
-
-def _examine(
-    rows: EncodedRows, index: int, training: Array | None, order: Array | None, seed: int
-) -> dict[str, Any]:
-    attribute = rows.attributes[index]
-    partition = Partition.of(rows, attribute)
-    decoding = None if order is None else cross_decode(rows, attribute, order, seed)
-    pull = pairing = core = spurious = None
-    verdict = "no_predictions"
-    if rows.predictions is not None:
-        pull = reliance.strongest_pull(rows, attribute, reliance.shared_alpha(rows))
-        pairing = reliance.pair_values(rows, attribute, training)
-        accuracies = tables.accuracies([partition], rows.predictions == rows.y)
-        core = accuracies["mean_group_accuracy"].as_correlation()
-        if pairing is not None:
-            spurious = reliance.spurious_correlation(rows, attribute, pairing)
-        counts = partition.total().reshape(len(rows.classes), -1)
-        verdict = "constant_predictor"
-        if not _is_constant(rows):
-            verdict = verdicts.judge(counts, pull, core, decoding)
-    estimates = {
-        "core_correlation": core,
-        "spurious_correlation": spurious,
-        "decoded_core": decoding and decoding.core,
-        "decoded_spurious": decoding and decoding.spurious,
-    }
-    pairs = None if pairing is None else zip(attribute.levels, rows.classes[pairing], strict=True)
-    return {
-        "name": attribute.name,
-        "verdict": verdict,
-        "pull": pull and pull.to_dict(rows, attribute),
-        **tables.flatten(estimates),  # type: ignore[arg-type]
-        "decoded_core_floor": decoding and decoding.core_floor,
-        "decoded_spurious_floor": decoding and decoding.spurious_floor,
-        "pairing": pairs and [{"attribute": plain(a), "label": plain(k)} for a, k in pairs],
-        "units": decoding and decoding.units,
-        "needs_rows": verdicts.needs_rows(partition)
-        if verdict in ("too_few_rows", "relies")
-        else [],
-    }
-
-
-def _is_constant(rows: EncodedRows) -> bool:
-    return rows.predictions is not None and bool((rows.predictions == rows.predictions[0]).all())
 
 
 def _warnings(
@@ -224,11 +208,17 @@ def _warnings(
                 f"{unseen:.1%} of the training rows are in groups with no audited row, which the "
                 "training-weighted accuracy leaves out."
             )
-    cleared = {finding["name"] for finding in findings if finding["verdict"] == "no_reliance"}
     for attribute in rows.attributes:
-        if attribute.name in cleared and reliance.has_accuracy_gap(rows, attribute):
+        if missing := int((attribute.codes < 0).sum()):
             found.append(
-                f"Accuracy does differ by {attribute.name} within a label, though not in favour of "
-                "any class. Such rows may simply be harder."
+                f"{attribute.name} is not labelled on {missing:,} of {len(rows.y):,} rows, which "
+                "its groups and its verdict leave out. They hold only if the labelled rows were "
+                "not chosen by the model's outputs."
             )
+    found += [
+        f"Accuracy does differ by {finding['name']} within a label, though not in favour of any "
+        "class. Such rows may simply be harder."
+        for finding in findings
+        if finding["reason"] == "harder" and not finding["pull"]["by_scores"]
+    ]
     return found

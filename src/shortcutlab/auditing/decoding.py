@@ -16,6 +16,7 @@ from shortcutlab.stats.groups import cell_means, first_of_each, stratified_folds
 from shortcutlab.stats.intervals import Array, Interval
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Codes, Floats
+from shortcutlab.stats.subjects import effective_rows, widening
 
 _FOLDS = 5
 _GRID = (1.0, 0.3, 0.1, 0.03, 0.01)
@@ -42,26 +43,36 @@ class Decoding:
     units: dict[str, Any]
 
 
-def cross_decode(rows: EncodedRows, attribute: Attribute, order: Codes, seed: int) -> Decoding:
+def cross_decode(
+    rows: EncodedRows, attribute: Attribute, order: Codes, seed: int
+) -> Decoding | None:
     """Fit decoders of the label and the attribute to group-balanced rows, and score them on others.
 
     Each of five folds is scored by decoders tuned and fitted on the other four. Unlike the paper's
     L2 decoder these are the L1 fits of `repair`, so they predict it and they select units.
+
+    A subject's rows stay in one fold, so the rows of a single subject give None.
     """
     assert rows.embeddings is not None
     rng = stream(seed, "decoding")
+    order = order[attribute.codes[order] >= 0]
     used = order[first_of_each(rows.cells(attribute)[order], _MAX_A_GROUP, rng)]
+    subjects = None if rows.subjects is None else rows.subjects[used]
+    if subjects is not None and np.ptp(subjects) == 0:
+        return None
     x = rows.embeddings[used]
     scale = Scale.of(x)
     _, cells, counts = np.unique(
         rows.cells(attribute)[used], return_inverse=True, return_counts=True
     )
     targets = rows.y[used], attribute.codes[used]
-    whole, pruned, strengths = _cross_fit(x, scale, targets, cells, rng)
+    whole, pruned, strengths = _cross_fit(x, scale, targets, cells, subjects, rng)
 
     def correlation(correct: Array) -> Interval:
-        each = intervals.proportion(np.bincount(cells, correct), counts)
-        return intervals.mean(each).as_correlation()
+        worth = effective_rows(correct, cells, len(counts), subjects)
+        each = intervals.proportion(np.bincount(cells, correct) * (worth / counts), worth)
+        factor = widening(correct, cells, np.ones(len(counts)), subjects)
+        return intervals.mean(each).widened(factor).as_correlation()
 
     core, spurious = correlation(whole[0]), correlation(whole[1])
     floors = 2 * len(attribute.levels) / len(counts) - 1, 2 * len(rows.classes) / len(counts) - 1
@@ -78,23 +89,28 @@ def cross_decode(rows: EncodedRows, attribute: Attribute, order: Codes, seed: in
     }
     for side, name in enumerate(("core", "spurious")):
         without = pruned[side] if shared.any() else whole[side]
-        loss = changes(without, whole[side], cells)["mean_group_accuracy"]
+        loss = changes(without, whole[side], cells, subjects)["mean_group_accuracy"]
         units[f"{name}_without_shared"] = correlation(without).to_dict()
         cost = Interval(*(2 * part for part in loss)) if shared.any() else Interval(0, 0, 0)
         units[f"{name}_cost"] = cost.to_dict()
     gains = {}
     if rows.predictions is not None:
-        gains = changes(rows.predictions[used] == targets[0], whole[0], cells)
+        gains = changes(rows.predictions[used] == targets[0], whole[0], cells, subjects)
     return Decoding(core, floors[0], spurious, floors[1], counts.min() * len(counts), gains, units)
 
 
 def _cross_fit(
-    x: Floats, scale: Scale, targets: tuple[Codes, Codes], cells: Codes, rng: np.random.Generator
+    x: Floats,
+    scale: Scale,
+    targets: tuple[Codes, Codes],
+    cells: Codes,
+    subjects: Codes | None,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array, Floats]:
     """Return which rows each decoder got right, with and without shared units, and its weights."""
     whole, pruned = np.zeros((2, 2, len(x)), bool)
     strengths = np.zeros((2, x.shape[1]))
-    folds = stratified_folds(cells, _FOLDS, rng)
+    folds = stratified_folds(cells, _FOLDS, rng, subjects)
     for fold in np.unique(folds):
         held = folds == fold
         train, test = x[~held], x[held]

@@ -44,7 +44,8 @@ def _reader_losses(rows: EncodedRows, seed: int) -> Floats:
     """Return each row's loss under a strongly penalised classifier that did not see it."""
     assert rows.embeddings is not None
     rng, order, classes = stream(seed, "suspects"), rows.canonical_order(), len(rows.classes)
-    folds = stratified_folds(rows.y[order], _FOLDS, rng)
+    subjects = None if rows.subjects is None or np.ptp(rows.subjects) == 0 else rows.subjects[order]
+    folds = stratified_folds(rows.y[order], _FOLDS, rng, subjects)
     losses = np.empty(len(order))
     for fold in np.unique(folds):
         held, rest = order[folds == fold], order[folds != fold]

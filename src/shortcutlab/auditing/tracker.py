@@ -17,8 +17,8 @@ from shortcutlab._core.storage import check_overwrite
 from shortcutlab.auditing import models
 from shortcutlab.auditing.arguments import Attributes, Column, TrainingGroups
 from shortcutlab.auditing.inputs import Attribute, EncodedRows, cross, output_columns, read_rows
+from shortcutlab.auditing.pairing import pair_values
 from shortcutlab.auditing.partitions import Partition, training_counts
-from shortcutlab.auditing.reliance import pair_values
 from shortcutlab.learners.adapters import Checkpoints, Layer, Model, ModelData, ModelPass, adapt
 from shortcutlab.learners.base import Network, Outputs
 from shortcutlab.probes.accuracy import AccuracyProbe
