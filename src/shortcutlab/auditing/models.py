@@ -14,10 +14,9 @@ from shortcutlab.learners.adapters import Adapter, Layer, Model, ModelData, Mode
 from shortcutlab.learners.base import Outputs
 from shortcutlab.readers.containers import to_array
 from shortcutlab.stats.linear import Head
-from shortcutlab.stats.metrics import Floats
+from shortcutlab.stats.metrics import Codes, Floats
 
 _NEVER = -1e4  # The logit of a class that the repair never saw. Half precision can hold it.
-_ROWS_FOR_A_CONSTANT = 8192
 
 
 def refuse_arrays(**arrays: Any) -> None:
@@ -78,7 +77,7 @@ def last_layer(network: Adapter, outputs: Outputs) -> Head:
     if embeddings is None:
         raise InputError("The model's features are too many to retrain its last layer on.")
     fits = head.weight.shape == (logits.shape[1], embeddings.shape[1])
-    if not fits or np.mean(head.predict(embeddings) == logits.argmax(axis=1)) < 0.9:
+    if not fits or _share_overruled(head.logits(embeddings), logits.argmax(axis=1)) > 0.005:
         raise InputError(
             f"The model's predictions are not those of its layer {network.head_name!r}, so "
             "replacing that would not repair it. Name the last linear layer with head=."
@@ -86,17 +85,10 @@ def last_layer(network: Adapter, outputs: Outputs) -> Head:
     return head
 
 
-def without_bias(head: Head, x: Floats) -> Head:
-    """Return a head with no bias that acts on rows like ``x`` nearly as ``head`` does.
-
-    A direction u with x·u ≈ 1 in every row stands in for the constant, so b becomes b uᵀ.
-    """
-    from sklearn.linear_model import Ridge
-
-    x = np.asarray(x[:: 1 + len(x) // _ROWS_FOR_A_CONSTANT], dtype=float)
-    constant = Ridge(1e-3 * np.mean(x**2), fit_intercept=False).fit(x, np.ones(len(x))).coef_
-    weight = head.weight + np.outer(head.bias, constant)
-    return Head(weight.astype(head.weight.dtype), np.zeros_like(head.bias))
+def _share_overruled(own: Floats, predicted: Codes) -> float:
+    """Return the share of rows where the prediction trails a head's best by more than rounding."""
+    behind = own.max(axis=1) - own[np.arange(len(own)), predicted]
+    return float(np.mean(behind > 0.02 * np.abs(own).max()))
 
 
 def with_head(

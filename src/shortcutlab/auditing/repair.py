@@ -49,7 +49,8 @@ def repair(
     them, it is a stand-in: an ordinary head fitted to the same rows with no balancing.
 
     Args:
-        model: A PyTorch classifier. It is left as it was; see `Repair.apply`.
+        model: A PyTorch, Hugging Face or scikit-learn classifier. It is left as it was; see
+            `Repair.apply`.
         data: A dataset or loader of (input, label) or (input, label, attribute), or the inputs.
         y: Each row's label, of any type.
         attribute: Each row's value of the shortcut. Several, by name, are crossed.
@@ -83,7 +84,7 @@ def repair(
         recipes.choose_method(method, has_attribute=True)  # Before a long pass over the data.
     has_outputs = predictions is not None or scores is not None
     baseline = "predictions" if has_outputs else "stand-in" if head is None else "head"
-    layer = None
+    layer, bias = None, True
     if model is not None or data is not None:
         models.refuse_arrays(predictions=predictions, scores=scores, embeddings=embeddings)
         network, found = models.run(model, data, y, attribute, head, classes=classes)
@@ -91,6 +92,7 @@ def repair(
         y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
         present = models.last_layer(network, found.outputs)
         head, layer, baseline = (present.weight, present.bias), network.head_name, "model"
+        bias = network.takes_bias
     if embeddings is None:
         raise InputError("A repair needs embeddings, or a model and its data.")
     method = recipes.choose_method(method, has_attribute=attribute is not None)
@@ -127,7 +129,7 @@ def repair(
     if rows.attributes:
         rows = replace(rows, attributes=[cross(rows.attributes, rows.classes)])
     held = None if test is None else _read_test(test, rows)
-    trial = replace(run_trial(rows, method, original, held, seed), outputs=width)
+    trial = replace(run_trial(rows, method, original, held, seed, bias=bias), outputs=width)
     settings = {
         "seed": seed,
         **trial.head.settings,

@@ -16,6 +16,7 @@ from shortcutlab._version import __version__
 from shortcutlab.auditing import models
 from shortcutlab.auditing.arguments import Column, Matrix
 from shortcutlab.auditing.inputs import plain
+from shortcutlab.auditing.saved_model import SavedModel
 from shortcutlab.auditing.store import REPAIR
 from shortcutlab.learners.adapters import Model
 from shortcutlab.methods.heads.parts import logits
@@ -75,7 +76,7 @@ class Repair:
     def apply(
         self, model: Model, *, head: str | None = None, classes: Column | None = None
     ) -> Model:
-        """Return a copy of a PyTorch model with this as its last layer.
+        """Return a copy of a model with this as its last layer.
 
         ``head`` and ``classes`` are as in `repair`, and need giving only if that had no model, or
         if the order of the classes is in doubt.
@@ -103,21 +104,27 @@ class Repair:
         *,
         overwrite: bool = False,
         inputs: Iterable[str | os.PathLike[str]] = (),
+        model: Model | None = None,
     ) -> Path:
         """Write the layer, the results and a self-contained report; return the report's path.
 
         ``overwrite`` replaces an earlier result, whole or not at all. Files that shortcutlab did
         not write are never touched, nor are ``inputs``: the files that this result was made from.
+        Given the Hugging Face ``model`` that was repaired, a copy with this layer is written too,
+        as the folder ``model``.
         """
         from shortcutlab.auditing.repair_report import draw_report
 
         folder = ResultFolder(directory, REPAIR, overwrite=overwrite, inputs=map(Path, inputs))
         folder.check()
+        repaired = None if model is None else SavedModel(self.apply(model), folder)
         with folder.replacing() as stage:
             folder.check()  # Another writer may have come first.
             write_arrays(stage / "head.npz", {"weight": self.weight, "bias": self.bias})
             REPAIR.write_document(stage, {"version": __version__, **self.to_dict()})
             draw_report(stage, stage)
+            if repaired is not None:
+                repaired.write(stage)
         return folder.path / REPORT
 
     @classmethod

@@ -11,6 +11,7 @@ from shortcutlab.auditing import recipes
 from shortcutlab.auditing.inputs import EncodedRows
 from shortcutlab.auditing.outliers import clip_outliers
 from shortcutlab.auditing.partitions import Partition
+from shortcutlab.methods.heads.bias import without_bias
 from shortcutlab.methods.heads.parts import TunedHead, logits
 from shortcutlab.stats.groups import stratified_folds
 from shortcutlab.stats.intervals import Array
@@ -54,7 +55,13 @@ class Trial:
 
 
 def run_trial(
-    rows: EncodedRows, method: str, start: Head | None, held: Array | None, seed: int
+    rows: EncodedRows,
+    method: str,
+    start: Head | None,
+    held: Array | None,
+    seed: int,
+    *,
+    bias: bool = True,
 ) -> Trial:
     """Fit and measure in folds or, given ``held``, fit to the other rows and measure on those."""
     x, classes = rows.embeddings, len(rows.classes)
@@ -70,7 +77,8 @@ def run_trial(
 
     def fit(chosen: Codes, name: str | int, refits: int) -> TunedHead:
         part, rng = sample.take(chosen), stream(seed, "repair", name)
-        return recipes.fit_head(method, part, classes=classes, start=start, rng=rng, refits=refits)
+        head = recipes.fit_head(method, part, classes=classes, start=start, rng=rng, refits=refits)
+        return head if bias else without_bias(head, clipped[chosen])
 
     final = fit(fitting, "final", 20)
     after = logits(final, x)

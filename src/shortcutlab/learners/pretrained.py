@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from shortcutlab._core.errors import InputError, require
 from shortcutlab.learners.huggingface.loading import (
-    check_timm,
     folder_or_name,
+    load_config,
     load_tokenizer,
     loading,
     token_limit,
@@ -196,10 +196,10 @@ def _forget(network: Any) -> None:
 def _network(name: str, inputs: str) -> Any:
     import transformers
 
-    check_timm(name, "encoder")
+    config = load_config(name, "encoder")
     with loading(name, "encoder"), torch.random.fork_rng(devices=[]):
         network, report = transformers.AutoModel.from_pretrained(
-            name, trust_remote_code=False, output_loading_info=True
+            name, config=config, trust_remote_code=False, output_loading_info=True
         )
     if tower := getattr(network, "text_model" if inputs == "texts" else "vision_model", None):
         network = tower  # One half of a model such as CLIP.

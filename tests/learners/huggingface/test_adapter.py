@@ -132,14 +132,14 @@ def test_every_form_of_images_gets_the_pipelines_scores(folders):
         read(pipeline, paths, Y[:6])
 
 
-@pytest.mark.parametrize("kind", ["bert", "resnet"])
+@pytest.mark.parametrize("kind", ["bert", "gpt2", "llama", "resnet"])
 def test_a_saved_repair_predicts_as_the_repair_does_in_the_models_own_labels(folders, kind):
     pipeline, data = load(folders[kind]), PICTURES if kind == "resnet" else TEXTS
     weights = copy.deepcopy(pipeline.model.state_dict())
     fix = sl.repair(pipeline, data, y=LABELS, attribute=ATTRIBUTE)
     assert fix.before["accuracy"] == np.mean(predictions_of(pipeline, data)[0] == LABELS)
-    fix.apply(pipeline).save_pretrained("repaired")
-    labels, scores = predictions_of(load("repaired"), data)
+    fix.save("repaired", model=pipeline.model)
+    labels, scores = predictions_of(load("repaired/model"), data)
     embeddings = read(pipeline, data)[1].outputs.embeddings
     assert_array_equal(labels, fix.predict(embeddings))
     assert_allclose(scores[:, ::-1], fix.predict_proba(embeddings), atol=1e-3)

@@ -72,11 +72,8 @@ def test_a_wrapped_model_is_read_and_repaired_as_the_plain_one(kind, request):
     assert fix.settings["layer"] == "head"
     for model in (plain, wrapped):
         assert_allclose(fix.apply(model)(X).detach(), fix.logits(plain.body(X)), atol=1e-4)
-    assert all(
-        "forward" not in vars(part)
-        for part in wrapped.modules()
-        if hasattr(part, "device_ids") and kind != "nested"
-    )
+    if kind == "parallel":
+        assert "forward" not in vars(wrapped)
 
 
 def test_a_wrapped_part_is_read_too_and_its_full_name_still_serves():
@@ -121,6 +118,28 @@ def test_the_embeddings_are_those_that_give_the_logits(join, expected):
 def test_a_model_whose_embeddings_cannot_be_told_is_refused(join, head, cause):
     with pytest.raises(sl.InputError, match=cause):
         read(Net(join), head=head)
+
+
+def test_a_head_that_only_resembles_the_true_one_is_not_taken_for_it():
+    def twins(join):
+        net = Net(lambda net, x: join(net.head(net.body(x)), net.other(2 * net.body(x))))
+        net.other.load_state_dict(net.head.state_dict())
+        return net
+
+    second = twins(lambda first, other: (first.div(3).softmax(1), other))
+    assert_allclose(read(second).embeddings, second.body(X).detach(), atol=1e-6)
+    with pytest.raises(sl.InputError, match="cannot be told"):
+        read(twins(lambda first, other: first + other / 2))
+
+
+def test_an_offset_after_the_head_would_outlast_a_repair_and_is_refused():
+    model = Net(lambda net, x: net.head(net.body(x)) + torch.tensor([0, 0.06]))
+    with torch.no_grad():
+        margins = model.head(model.body(X)).diff()
+        model.head.bias[1] -= margins.median()
+        assert 0.9 < (model(X).argmax(1) == model.head(model.body(X)).argmax(1)).float().mean() < 1
+    with pytest.raises(sl.InputError, match="not those of its layer"):
+        sl.repair(model, X, y=Y, attribute=ATTRIBUTE)
 
 
 def test_a_named_tuple_takes_the_models_precision():

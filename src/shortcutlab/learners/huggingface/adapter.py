@@ -1,6 +1,7 @@
 """A classifier of `transformers`, or its pipeline, with raw texts or images or encoded ones."""
 
 import copy
+import errno
 import inspect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from shortcutlab._core.errors import InputError
@@ -98,7 +100,10 @@ class TransformersAdapter(TorchAdapter):
         """Write the model with its tokenizer or image processor, as `pipeline` loads them."""
         pipeline = self._preprocessor.pipeline
         with loading.silenced():
-            self.unwrapped.save_pretrained(directory)
+            try:
+                self.unwrapped.save_pretrained(directory)
+            except SafetensorError as error:  # It has its own type for a full disk.
+                raise OSError(errno.EIO, str(error), str(directory)) from error
             part = pipeline.image_processor if self._reads_images else pipeline.tokenizer
             part.save_pretrained(directory)
 

@@ -21,9 +21,7 @@ def load_pipeline(name: str, device: torch.device | None = None) -> Any:
     import transformers
 
     name = folder_or_name(name)
-    check_timm(name)
-    with loading(name, "model"):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    config = load_config(name, "model")
     kinds = " ".join(config.architectures or [])
     if "ImageClassification" in kinds or config.model_type == "timm_wrapper":
         maker = transformers.AutoModelForImageClassification
@@ -34,7 +32,7 @@ def load_pipeline(name: str, device: torch.device | None = None) -> Any:
     stated_classes(config)
     with loading(name, "model"), torch.random.fork_rng(devices=[]):
         model, report = maker.from_pretrained(
-            name, trust_remote_code=False, output_loading_info=True
+            name, config=config, trust_remote_code=False, output_loading_info=True
         )
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}.")
@@ -121,13 +119,18 @@ def folder_or_name(name: str) -> str:
     return str(path) if path.exists() else name
 
 
-def check_timm(name: str, role: str = "model") -> None:
-    from transformers import PreTrainedConfig
+def load_config(name: str, role: str) -> Any:
+    from transformers import AutoConfig, PreTrainedConfig
 
     with loading(name, role):
         settings = PreTrainedConfig.get_config_dict(name)[0]
     if "pretrained_cfg" in settings:
         require("timm", extra="timm", purpose=f"The checkpoint {name}")
+    with loading(name, role):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if config.model_type == "timm_wrapper" and config.model_args:
+        config.model_args.pop("num_classes", None)  # timm saves it, and transformers gives it too.
+    return config
 
 
 @contextmanager

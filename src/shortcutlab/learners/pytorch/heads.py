@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ from shortcutlab._core.errors import InputError
 Forward = Callable[[], Tensor]  # Runs the model on one batch, and returns what it calls logits.
 
 _RECENT_CALLS = 8  # A model may call other layers, such as a second head, after its head.
+_TRIAL_ROWS = 16
 _ENDINGS: tuple[Callable[[Tensor], Tensor], ...] = (
     lambda z: z,
     lambda z: z.softmax(1),
@@ -46,11 +48,14 @@ def find_head(forward: Forward, layers: Mapping[str, nn.Module], *, named: bool)
             if named
             else "Found no last layer in the model's forward pass. Name it with `head`."
         )
-    for name, _, output in reversed(calls):
-        if not isinstance(output, Tensor):
-            continue
+    outputs = [(name, output) for name, _, output in reversed(calls) if torch.is_tensor(output)]
+    alike = [(name, output) for name, output in outputs if output.numel() == logits.numel()]
+    for name, output in alike:
+        if any(_is_close(end(output.reshape(logits.shape).float()), logits) for end in _ENDINGS):
+            return FoundHead(name, is_pooled=False)
+    for name, output in outputs:
         if output.numel() == logits.numel():
-            if _gives(output.reshape(logits.shape), logits):
+            if _decides(forward, layers[name], output):
                 return FoundHead(name, is_pooled=False)
         elif _is_pooled(forward, layers[name], output, logits):
             return FoundHead(name, is_pooled=True)
@@ -90,16 +95,29 @@ def _watch(forward: Forward, layers: Mapping[str, nn.Module]) -> tuple[Tensor, d
         return forward(), calls
 
 
-def _gives(output: Tensor, logits: Tensor) -> bool:
-    """Tell whether the logits are ``output`` but for a softmax or its like, a scale or offsets."""
-    output, logits = output.float().cpu(), logits.float().cpu()
-    if any(_is_close(ending(output), logits) for ending in _ENDINGS):
-        return True
-    if len(logits) == 1:  # One row cannot show a scale.
-        return bool(output.argmax() == logits.argmax())
-    is_probability = bool((logits >= 0).all()) and _is_close(logits.sum(1), torch.ones(len(logits)))
-    scores = logits.clamp(min=1e-30).log() if is_probability else logits
-    return bool(torch.cosine_similarity(_centred(output), _centred(scores), 0, 1e-30) > 0.99)
+def _decides(forward: Forward, layer: nn.Module, output: Tensor) -> bool:
+    """Tell whether the layer alone sets the logits, but for a scale, offsets and a softmax.
+
+    Its output is exchanged for noise, since a second head would resemble the true one.
+    """
+    rng, size = torch.Generator().manual_seed(0), float(output.float().square().mean().sqrt()) or 1
+    given, found = [], []
+    while sum(map(len, found)) < _TRIAL_ROWS:
+        noise = (size * torch.randn(output.shape, generator=rng)).to(output)
+        with layer.register_forward_hook(partial(_give, noise)):
+            found.append(forward().float().cpu())
+        given.append(noise.float().cpu().reshape(found[-1].shape))
+    scores = torch.cat(found)
+    if scores.min() >= 0 and _is_close(scores.sum(1), torch.ones(len(scores))):
+        scores = scores.clamp(min=1e-30).log()
+    elif scores.min() >= 0 and scores.max() <= 1 and scores.shape[1] == 1:
+        scores = scores.logit(1e-7)
+    likeness = torch.cosine_similarity(_centred(torch.cat(given)), _centred(scores), 0, 1e-30)
+    return bool(likeness > 0.99)
+
+
+def _give(output: Tensor, *_: object) -> Tensor:
+    return output.clone()
 
 
 def _centred(scores: Tensor) -> Tensor:
@@ -111,7 +129,7 @@ def _is_close(found: Tensor, expected: Tensor) -> bool:
     """Compare as loosely as half precision needs, for numbers of any size."""
     slack = 0.02 * float(expected.nan_to_num(0, 0, 0).abs().max())
     return found.shape == expected.shape and torch.allclose(
-        found.float(), expected.float(), rtol=0, atol=slack, equal_nan=True
+        found.float().cpu(), expected.float().cpu(), rtol=0, atol=slack, equal_nan=True
     )
 
 
