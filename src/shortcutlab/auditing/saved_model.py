@@ -29,8 +29,9 @@ class SavedModel:
     """A repaired model that is known to be writable into ``folder``."""
 
     def __init__(self, model: Model, folder: ResultFolder) -> None:
-        self._adapter: Any = adapt(model)
-        if not hasattr(self._adapter, "save"):
+        adapter = adapt(model)
+        self._adapter: Any = adapter
+        if not hasattr(adapter, "save"):
             raise InputError(
                 "Only a model of transformers, or its pipeline, is saved with a repair. Save what "
                 "apply(model) returns as its own library does."

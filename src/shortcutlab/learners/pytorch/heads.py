@@ -101,7 +101,8 @@ def _decides(forward: Forward, layer: nn.Module, output: Tensor) -> bool:
     Its output is exchanged for noise, since a second head would resemble the true one.
     """
     rng, size = torch.Generator().manual_seed(0), float(output.float().square().mean().sqrt()) or 1
-    given, found = [], []
+    given: list[Tensor] = []
+    found: list[Tensor] = []
     while sum(map(len, found)) < _TRIAL_ROWS:
         noise = (size * torch.randn(output.shape, generator=rng)).to(output)
         with layer.register_forward_hook(partial(_give, noise)):
