@@ -298,3 +298,9 @@ def test_the_stand_in_lacks_nothing_but_balancing(method):
     )
     assert abs(fix.change["accuracy"]) < 0.01
     assert not fix.helped
+
+
+def test_the_long_tail_of_a_unit_that_is_mostly_off_is_not_wild():
+    data = embedded()
+    data["embeddings"][:, 7] = np.random.default_rng(1).lognormal(-6, 2.2, 1500)
+    assert "clipped" not in str(repair(**data, head=LEANING))

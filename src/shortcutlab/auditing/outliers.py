@@ -7,6 +7,7 @@ from shortcutlab.stats.metrics import Codes, Floats
 _SAMPLED_ROWS = 1_000
 _TRIMMED = 0.02  # A unit's usual range leaves out this share of the rows at each end.
 _WILD = 10  # Usual ranges beyond the usual range: 40 deviations, if the unit is normal.
+_LOPSIDED = 0.1  # A unit is mostly off if its median is this near an end of its range.
 _TYPICAL = 0.2  # Values that this share of a group has are a feature of that group.
 
 
@@ -22,9 +23,9 @@ def clip_outliers(x: Floats, cells: Codes, rows: Codes) -> tuple[Floats, str | N
     width = high - low
     if not width.any():
         return x, None
-    # A unit that is mostly off has a narrow range, which says little of how high it may go.
-    sparse = (middle == low) | (middle == high)
-    reach = _WILD * np.where(sparse, width.clip(np.median(width[width > 0])), width)
+    # A unit that is mostly off has a narrow range, so it may go as far as the wide units may.
+    sparse = np.minimum(middle - low, high - middle) <= _LOPSIDED * width
+    reach = _WILD * np.where(sparse, width.clip(np.quantile(width[width > 0], 0.9)), width)
     lowest, highest = low - reach, high + reach
     units = np.flatnonzero((width > 0) & ((x.min(axis=0) < lowest) | (x.max(axis=0) > highest)))
     values = x[np.ix_(rows, units)]
@@ -48,10 +49,10 @@ def _describe(x: Floats, rows: Codes, units: Codes) -> str:
     if len(rows) == 1:
         return (
             f"The embeddings hold {place}, far outside that unit's range. It was clipped for "
-            "fitting; the new layer's prediction for such a row means little."
+            "fitting. If it is an error, correct it: the new layer reads such values as they are."
         )
     return (
         f"{len(rows):,} cells of the embeddings are far outside their units' ranges, the first "
-        f"being {place}. They were clipped for fitting; the new layer's predictions for such rows "
-        "mean little."
+        f"being {place}. They were clipped for fitting. If they are errors, correct them: the new "
+        "layer reads such values as they are."
     )

@@ -51,6 +51,7 @@ def draw_report(directory: Path, stage: Path) -> None:
         method=METHODS[repair["method"]],
         listed=pairs(MAX_LISTED),
         most_drawn=MAX_DRAWN,
+        most_listed=MAX_LISTED,
         group_name=group_name,
     )
 
