@@ -65,7 +65,7 @@ LOAD = {
     "sweep": lambda folder: sl.load_sweep(folder).run(0),
     "orders": sl.load_orders,
     "findings": lambda folder: sl.load_findings(folder)["gradient-gap"],
-    "audit": sl.report,
+    "audit": sl.load_audit,
     "repair": sl.Repair.load,
     "embed": lambda folder: np.load(f"{folder}/embeddings.npy"),
 }

@@ -7,6 +7,9 @@ from ._core.errors import InputError as InputError
 from ._version import __version__ as __version__
 from .auditing.audit import audit as audit
 from .auditing.audited import Audit as Audit
+from .auditing.audited import load_audit as load_audit
+from .auditing.compare import compare as compare
+from .auditing.compared import Comparison as Comparison
 from .auditing.estimator import LastLayerClassifier as LastLayerClassifier
 from .auditing.repair import repair as repair
 from .auditing.repaired import Repair as Repair

@@ -14,6 +14,7 @@ _REPORTS = {
     "orders": "ordering.report",
     "findings": "findings.report",
     "audit": "auditing.audit_report",
+    "comparison": "auditing.comparison_report",
     "repair": "auditing.repair_report",
 }
 

@@ -15,7 +15,7 @@ def has_controls(outcome):
 
 @pytest.fixture
 def instead_of_reading(monkeypatch):
-    return lambda action: monkeypatch.setattr("shortcutlab.cli.tables.read_columns", action)
+    return lambda action: monkeypatch.setattr("shortcutlab.cli.columns.Columns.read", action)
 
 
 def test_control_characters_in_labels_columns_and_paths_are_spelled_out(cli, monkeypatch):

@@ -157,6 +157,9 @@ LIMITS = {
     "Values of an input": "methods.pruning:_MAX_VALUES",
     "Bytes of a folder that": "runs.inputs:MAX_READ_BYTES",
     "Bytes of data sent": "sweeps.dispatch:MAX_SENT_BYTES",
+    "Classes with AUC and error rates": "auditing.rates:MAX_RATED_CLASSES",
+    "Groups whose inputs a report shows": "auditing.summary:MAX_DRAWN",
+    "Characters of an example": "auditing.examples:MAX_CHARACTERS",
     "Suspects of an audit": "auditing.suspects:MAX_SUSPECTS",
 }
 

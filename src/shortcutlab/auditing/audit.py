@@ -11,8 +11,10 @@ from shortcutlab.auditing import models, sentences, verdicts
 from shortcutlab.auditing import partitions as tables
 from shortcutlab.auditing.arguments import Attributes, Column, Matrix, Predictions, TrainingGroups
 from shortcutlab.auditing.audited import Audit
+from shortcutlab.auditing.details import with_details
+from shortcutlab.auditing.examples import read_inputs
 from shortcutlab.auditing.findings import examine_attributes, is_constant
-from shortcutlab.auditing.inputs import EncodedRows, cross, read_rows
+from shortcutlab.auditing.inputs import EncodedRows, binned_like, cross, read_rows
 from shortcutlab.auditing.partitions import Partition
 from shortcutlab.auditing.summary import ACCURACIES
 from shortcutlab.auditing.suspects import rank_suspects
@@ -36,6 +38,7 @@ def audit(
     controls: Attributes | None = None,
     label_noise: float = 0.0,
     partial_attribute: bool = False,
+    inputs: Column | Matrix | None = None,
     grouping: str = "each",
     training_groups: TrainingGroups | None = None,
     classes: Column | None = None,
@@ -61,6 +64,7 @@ def audit(
         controls: A legitimate feature to hold fixed, or a mapping or DataFrame of several.
         label_noise: The share of labels that are known to be wrong, at random.
         partial_attribute: Leave a row out of an attribute's groups where that is missing.
+        inputs: Each row's text, image or image path, of which the report shows a few.
         grouping: How several attributes make groups. With "each" they overlap; "crossed" has one
             for every combination; "present" has groups only where a yes-or-no attribute is true.
         training_groups: The training set's ``(y, attribute)``, or ``{(label, value): count}``, for
@@ -86,6 +90,7 @@ def audit(
         _, found = models.run(model, data, y, attribute, head, classes=classes)
         classes = found.classes
         y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
+        inputs = found.inputs if inputs is None else inputs
     elif head is not None:
         raise InputError("head names a layer of model, so it has no effect without one.")
     if predictions is None and scores is None and embeddings is None:
@@ -112,9 +117,11 @@ def audit(
         "partial_attribute": bool(partial_attribute),
     }
     _refuse_idle_options(rows, settings, training_groups, classes)
+    training_groups = binned_like(training_groups, rows.attributes)
+    inputs = None if inputs is None else read_inputs(inputs, rows)
     if grouping == "crossed":
         rows = replace(rows, attributes=[cross(rows.attributes, rows.classes)])
-    return _audit(rows, settings, training_groups)
+    return _audit(rows, settings, training_groups, inputs)
 
 
 def _refuse_idle_options(
@@ -134,7 +141,7 @@ def _refuse_idle_options(
         raise InputError("classes names a model's outputs, so it needs a model, or its logits.")
 
 
-def _audit(rows: EncodedRows, settings: dict[str, Any], training_groups: Any) -> Audit:
+def _audit(rows: EncodedRows, settings: dict[str, Any], training_groups: Any, inputs: Any) -> Audit:
     partitions = [
         Partition.of(rows, attribute, present=settings["grouping"] == "present")
         for attribute in rows.attributes or [None]  # type: ignore[list-item]
@@ -170,7 +177,7 @@ def _audit(rows: EncodedRows, settings: dict[str, Any], training_groups: Any) ->
     if worst is not None:
         summary.append(sentences.worst_sentence(worst, figures["accuracy"]))
 
-    return Audit(
+    found = Audit(
         verdict=verdict,
         summary=summary,
         warnings=[
@@ -188,6 +195,7 @@ def _audit(rows: EncodedRows, settings: dict[str, Any], training_groups: Any) ->
         suspects=suspects,
         **figures,
     )
+    return with_details(found, rows, partitions, training, inputs)
 
 
 def _warnings(

@@ -1,19 +1,23 @@
 """The report of an audit, drawn from its stored results."""
 
+from base64 import b64encode
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from shortcutlab.auditing.figures import (
+from shortcutlab._core.storage import read_parquet
+from shortcutlab.auditing.figures import Dot, dot_figure
+from shortcutlab.auditing.store import AUDIT, EXAMPLES, redraw
+from shortcutlab.auditing.summary import (
+    ACCURACIES,
     MAX_DRAWN,
     MAX_LISTED,
-    Dot,
-    dot_figure,
+    RATES,
+    group_name,
     least_accurate,
+    value_name,
 )
-from shortcutlab.auditing.store import AUDIT, redraw
-from shortcutlab.auditing.summary import ACCURACIES, group_name
 from shortcutlab.reports.pages import save_figure, write_page
 from shortcutlab.reports.style import CORE, SPURIOUS, style
 
@@ -46,8 +50,24 @@ def draw_report(directory: Path, stage: Path) -> None:
         accuracies=ACCURACIES,
         listed=[audit["groups"][at] for at in least_accurate(audit["groups"], MAX_LISTED)],
         most_drawn=MAX_DRAWN,
+        most_listed=MAX_LISTED,
+        rates=RATES,
+        value_name=value_name,
+        examples=_examples(directory / EXAMPLES) if audit.get("shows_inputs") else {},
         group_name=group_name,
     )
+
+
+def _examples(path: Path) -> dict[int, list[dict[str, Any]]]:
+    """Return the stored examples of each group, with thumbnails as URIs. The file may be gone."""
+    groups: dict[int, list[dict[str, Any]]] = {}
+    if path.exists():
+        table = read_parquet(path)
+        for example in table.astype(object).where(table.notna(), None).to_dict("records"):
+            if example["image"]:
+                example["image"] = "data:image/jpeg;base64," + b64encode(example["image"]).decode()
+            groups.setdefault(example["group"], []).append(example)
+    return groups
 
 
 def _groups(audit: dict[str, Any]) -> Figure:

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from shortcutlab._core.errors import InputError
 from shortcutlab._core.folders import REPORT, ResultFolder
-from shortcutlab._core.storage import write_csv
+from shortcutlab._core.storage import check_fields, read_parquet, write_csv, write_parquet
 from shortcutlab._version import __version__
 from shortcutlab.auditing.inputs import plain
-from shortcutlab.auditing.store import AUDIT
+from shortcutlab.auditing.store import AUDIT, EXAMPLES
+from shortcutlab.auditing.summary import SUSPECTS_SHOWN, group_table, rate_table
+from shortcutlab.reports.notebook import card
 
-_SUSPECTS_IN_JSON = 50
+_TRUTHS = {"True": True, "False": False, "": None}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,6 +48,8 @@ class Audit:
     attributes: list[dict[str, Any]]
     settings: dict[str, Any]
     suspects: pd.DataFrame | None
+    rates: list[dict[str, Any]] = field(default_factory=list)
+    examples: pd.DataFrame | None = None
 
     @property
     def relies(self) -> bool:
@@ -54,9 +59,10 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         """Return the audit as plain values: what ``--json`` prints and ``audit.json`` holds."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
+        del values["examples"]
         values["groups"] = _records(self.groups)
         if self.suspects is not None:
-            values["suspects"] = _records(self.suspects.head(_SUSPECTS_IN_JSON))
+            values["suspects"] = _records(self.suspects.head(SUSPECTS_SHOWN))
         return values
 
     def save(
@@ -65,11 +71,13 @@ class Audit:
         *,
         overwrite: bool = False,
         inputs: Iterable[str | os.PathLike[str]] = (),
+        show_inputs: bool = True,
     ) -> Path:
         """Write the results and a self-contained report, and return the report's path.
 
         ``overwrite`` replaces an earlier result, whole or not at all. Files that shortcutlab did
         not write are never touched, nor are ``inputs``: the files that this result was made from.
+        Without ``show_inputs``, no text or thumbnail of ``examples`` is in any file.
         """
         from shortcutlab.auditing.audit_report import draw_report
 
@@ -80,7 +88,11 @@ class Audit:
         folder.check()
         with folder.replacing() as stage:
             folder.check()  # Another writer may have come first.
-            AUDIT.write_document(stage, {"version": __version__, **self.to_dict()})
+            examples = self.examples if show_inputs else None
+            head = {"version": __version__, "shows_inputs": examples is not None}
+            AUDIT.write_document(stage, head | self.to_dict())
+            if examples is not None:
+                write_parquet(stage / EXAMPLES, examples)
             write_csv(stage / "groups.csv", table)
             if self.suspects is not None:
                 write_csv(stage / "suspects.csv", self.suspects)
@@ -89,6 +101,52 @@ class Audit:
 
     def __repr__(self) -> str:
         return "\n".join([*self.summary, *self.warnings])
+
+    def _repr_html_(self) -> str:
+        groups = group_table({"Accuracy": _records(self.groups)})
+        return card(self.summary, self.warnings, groups, rate_table(self.rates))
+
+
+def load_audit(directory: str | os.PathLike[str]) -> Audit:
+    """Read an audit that `Audit.save` or the command wrote."""
+    return ResultFolder(directory, AUDIT).read(_read)
+
+
+def _read(directory: Path) -> Audit:
+    needed = [
+        each.name for each in fields(Audit) if each.default is each.default_factory is MISSING
+    ]
+    stored, path = AUDIT.read_document(directory, needed), directory / AUDIT.document
+    for name, keys in (
+        ("groups", ("label", "attribute", "attribute_name", "count", "accuracy", "interval")),
+        ("attributes", ("name", "verdict", "pull")),
+    ):
+        if not isinstance(stored[name], list):
+            raise InputError(f"{path} is damaged: its {name!r} is no list.")
+        for record in stored[name]:
+            check_fields(path, record, keys)
+    if stored["suspects"] is not None:
+        labels = [group["label"] for group in stored["groups"]]
+        stored["suspects"] = _read_suspects(directory / "suspects.csv", labels)
+    stored["groups"] = pd.DataFrame(stored["groups"], dtype=object).infer_objects()
+    has_examples = stored.get("shows_inputs") and (directory / EXAMPLES).exists()
+    stored["examples"] = read_parquet(directory / EXAMPLES) if has_examples else None
+    return Audit(**{each.name: stored[each.name] for each in fields(Audit) if each.name in stored})
+
+
+def _read_suspects(path: Path, labels: list[Any]) -> pd.DataFrame:
+    """The file has labels as text, with a quote before any that looks like a formula."""
+    known = {f"{quote}{label}": label for quote in ("'", "") for label in labels}
+    try:
+        table = pd.read_csv(path, dtype=str, keep_default_na=False)
+        return pd.DataFrame({
+            "row": table["row"].astype(int),
+            "label": [known[label] for label in table["label"]],
+            "loss": [float(loss or "nan") for loss in table["loss"]],
+            "misclassified": [_TRUTHS[text] for text in table["misclassified"]],
+        })  # fmt: skip
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(f"{path} is missing or damaged.") from error
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

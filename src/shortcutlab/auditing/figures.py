@@ -8,9 +8,6 @@ from matplotlib.figure import Figure
 
 from shortcutlab.reports.style import new_figure
 
-MAX_DRAWN = 24
-MAX_LISTED = 200
-
 
 class Dot(NamedTuple):
     row: int
@@ -42,9 +39,3 @@ def dot_figure(names: list[str], dots: list[Dot], *, axis: str, lowest: float = 
     if handles:
         figure.legend(handles.values(), list(map(str, handles)), loc="outside upper right", ncols=2)
     return figure
-
-
-def least_accurate(groups: list[dict[str, Any]], most: int) -> list[int]:
-    """Return the positions of all groups, or of the ``most`` least accurate, in their own order."""
-    ranked = sorted(range(len(groups)), key=lambda at: groups[at]["accuracy"] or 0)
-    return sorted(ranked[:most])

@@ -5,15 +5,16 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from shortcutlab.auditing.figures import (
+from shortcutlab.auditing.figures import Dot, dot_figure
+from shortcutlab.auditing.store import REPAIR, redraw
+from shortcutlab.auditing.summary import (
+    ACCURACIES,
     MAX_DRAWN,
     MAX_LISTED,
-    Dot,
-    dot_figure,
+    METHODS,
+    group_name,
     least_accurate,
 )
-from shortcutlab.auditing.store import REPAIR, redraw
-from shortcutlab.auditing.summary import ACCURACIES, METHODS, group_name
 from shortcutlab.reports.pages import save_figure, write_page
 from shortcutlab.reports.style import CORE, NOISE, style
 

@@ -18,9 +18,11 @@ from shortcutlab.auditing.arguments import Column, Matrix
 from shortcutlab.auditing.inputs import plain
 from shortcutlab.auditing.saved_model import SavedModel
 from shortcutlab.auditing.store import REPAIR
+from shortcutlab.auditing.summary import group_table
 from shortcutlab.learners.adapters import Model
 from shortcutlab.methods.heads.parts import logits
 from shortcutlab.readers.containers import as_matrix, encode
+from shortcutlab.reports.notebook import card
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Floats, log_softmax
 
@@ -147,3 +149,7 @@ class Repair:
 
     def __repr__(self) -> str:
         return "\n".join([*self.summary, *self.warnings])
+
+    def _repr_html_(self) -> str:
+        sides = {"Before": self.before["groups"], "After": self.after["groups"]}
+        return card(self.summary, self.warnings, group_table(sides))

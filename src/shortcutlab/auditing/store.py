@@ -1,11 +1,15 @@
-"""The stored formats of an audit and of a repair."""
+"""The stored formats of an audit, a comparison and a repair."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 from shortcutlab._core.folders import REPORT, Format, ResultFolder, page_files
 
-AUDIT = Format("audit", 1, ("groups.csv", "suspects.csv", *page_files("groups", "correlations")))
+EXAMPLES = "examples.parquet"
+COMPARISON = Format("comparison", 1, page_files("comparison"))
+AUDIT = Format(
+    "audit", 1, ("groups.csv", "suspects.csv", EXAMPLES, *page_files("groups", "correlations"))
+)
 REPAIR = Format("repair", 1, ("head.npz", *page_files("repair")))
 
 

@@ -1,7 +1,7 @@
 """The audit command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,13 +10,39 @@ from shortcutlab.cli import tables
 from shortcutlab.cli.options import AsJson, Out, Overwrite, default_folder
 from shortcutlab.cli.output import note
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from shortcutlab.auditing.gates import Outcome
+    from shortcutlab.cli.columns import Columns
+
+FAILED, UNDECIDED = 3, 4
+
 
 def audit(
     table: tables.Table,
     label: tables.Label,
     attribute: tables.Attributes = None,
-    prediction: tables.Prediction = None,
+    prediction: tables.Predictions = None,
+    score: tables.Scores = None,
+    threshold: tables.Thresholds = None,
+    classes: tables.Classes = None,
     embeddings: Annotated[str | None, tables.EMBEDDINGS] = None,
+    text: tables.Text = None,
+    image: tables.Image = None,
+    root: tables.Root = None,
+    hide_inputs: Annotated[
+        bool, typer.Option("--hide-inputs", help="Store and show no text or thumbnail.")
+    ] = False,
+    subject: tables.Subject = None,
+    control: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="A legitimate feature to hold fixed. Repeatable."),
+    ] = None,
+    label_noise: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of labels known to be wrong.")
+    ] = 0.0,
+    partial_attribute: tables.Partial = False,
     where: tables.Where = None,
     grouping: Annotated[
         str,
@@ -31,48 +57,140 @@ def audit(
             help="The training rows, for the training-weighted accuracy.",
         ),
     ] = None,
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="VERDICT",
+            help="Exit with 3 on this verdict, such as relies or worse, and with 4 if none could "
+            "be reached. Repeatable.",
+        ),
+    ] = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="A stored audit. Exit with 3 if this one is worse."),
+    ] = None,
     seed: tables.Seed = 0,
     out: Out = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
-    """Test whether a model leans on a shortcut, and whether it knows the real feature."""
-    if prediction is None and embeddings is None:
-        raise InputError("There is nothing to audit. Give --prediction, --embeddings or both.")
+    """Test whether a model leans on a shortcut, and whether it knows the real feature.
+
+    With two --prediction or --score flags, compare two models on the same rows.
+    """
+    if not (prediction or score or embeddings):
+        raise InputError(
+            "There is nothing to audit. Give --prediction, --embeddings or both; --score may take "
+            "the place of --prediction."
+        )
     import numpy as np
 
     from shortcutlab._core.folders import ResultFolder
+    from shortcutlab.auditing import gates
     from shortcutlab.auditing.audit import audit as run_audit
+    from shortcutlab.auditing.audited import load_audit
     from shortcutlab.auditing.store import AUDIT
-    from shortcutlab.readers.tables import read_table
+    from shortcutlab.cli.columns import Columns, select
 
-    directory = out or default_folder("audit", table, overwrite=overwrite)
-    inputs = tables.input_files(table, embeddings, training)
-    ResultFolder(directory, AUDIT, overwrite=overwrite, inputs=inputs).check()
+    fail_on, threshold = fail_on or [], threshold or []
+    gates.check_words(fail_on)
+    earlier = None if baseline is None else load_audit(baseline).to_dict()
+    inputs = tables.input_files(table, embeddings, training, baseline and baseline / AUDIT.document)
+    columns = Columns(
+        table, label, attribute or [], prediction or [], score or [], subject, control or [],
+        text=text or [], image=image, partial=partial_attribute,
+    )  # fmt: skip
     among = training if training and "=" in training and not Path(training).exists() else None
-    frame = tables.read_columns(table, label, attribute, prediction, [where, among])
-    chosen = tables.select(frame, where)
-    groups = None
-    if training is not None:
-        wanted = [label, *(attribute or [])]
-        if among:
-            trained = tables.select(frame, among)
-            seen = tables.part_of(frame, trained, wanted)
-            if both := int((trained & chosen).sum()):
-                note(
-                    f"Warning: {both:,} of the audited rows are training rows, which flatter the "
-                    "model. Choose the others with --where."
-                )
-        else:
-            seen = read_table(training, wanted=wanted)
-        groups = seen[label], seen[wanted[1:]]
+    frame = columns.read(where, among)
+    chosen = select(frame, where)
+    models = columns.outputs(frame, chosen)
+    if len(threshold) > len(models):
+        raise InputError("Give one --threshold, or one for each of two models.")
+    given = columns.arrays(frame, chosen)
+    given |= {
+        "grouping": grouping,
+        "label_noise": label_noise,
+        "classes": tables.split_classes(classes),
+    }
+    if len(models) == 2:
+        _refuse_for_two(
+            embeddings=embeddings, training=training, baseline=baseline, text=text, image=image
+        )
+        directory = out or default_folder("comparison", table, overwrite=overwrite)
+        compared = _compare(given, models, threshold)
+        report = compared.save(directory, overwrite=overwrite, inputs=inputs)
+        sides = dict(
+            zip(models, (compared.before["groups"], compared.after["groups"]), strict=True)
+        )
+        tables.show(compared, report, as_json=as_json, sides=sides)
+        _exit_on(gates.check_comparison(compared.to_dict(), fail_on))
+        return
+
+    if gates.WORSE in fail_on and baseline is None:
+        raise InputError("--fail-on worse needs a stored audit as --baseline, or two models.")
+    directory = out or default_folder("audit", table, overwrite=overwrite)
+    ResultFolder(directory, AUDIT, overwrite=overwrite, inputs=inputs).check()
     found = run_audit(
-        **tables.arrays(frame, chosen, label, attribute, prediction, embeddings),
-        grouping=grouping,
-        training_groups=groups,
+        **given,
+        **models["model"],
+        threshold=next(iter(threshold), None),
+        embeddings=columns.embeddings(frame, chosen, embeddings),
+        inputs=None if hide_inputs else columns.inputs(frame, chosen, root),
+        training_groups=_training_groups(columns, frame, chosen, training, among),
         seed=seed,
     )
-    if found.suspects is not None:
-        found.suspects["row"] = np.flatnonzero(chosen)[found.suspects["row"]]
-    report = found.save(directory, overwrite=overwrite, inputs=inputs)
-    tables.show(found, report, as_json=as_json, sides={"Accuracy": found.to_dict()["groups"]})
+    for listed in (found.suspects, found.examples):
+        if listed is not None:
+            listed["row"] = np.flatnonzero(chosen)[listed["row"]]
+    report = found.save(directory, overwrite=overwrite, inputs=inputs, show_inputs=not hide_inputs)
+    document = found.to_dict()
+    tables.show(
+        found, report, as_json=as_json, sides={"Accuracy": document["groups"]}, rates=found.rates
+    )
+    _exit_on(gates.check_audit(document, fail_on, earlier))
+
+
+def _refuse_for_two(**flags: object) -> None:
+    for name, value in flags.items():
+        if value:
+            raise InputError(f"--{name} has no effect when two models are compared. Leave it out.")
+
+
+def _compare(given: dict[str, Any], models: dict[str, Any], threshold: list[float]) -> Any:
+    from shortcutlab.auditing.compare import compare
+
+    for kind in ("predictions", "scores"):
+        outputs = {name: model[kind] for name, model in models.items() if model[kind] is not None}
+        given = given | {kind: outputs or None}
+    return compare(**given, threshold=dict(zip(models, threshold * 2, strict=False)))
+
+
+def _training_groups(
+    columns: "Columns", frame: "pd.DataFrame", chosen: Any, training: str | None, among: str | None
+) -> Any:
+    from shortcutlab.cli.columns import part_of, select
+    from shortcutlab.readers.tables import read_table
+
+    if training is None:
+        return None
+    wanted = [columns.label, *columns.attributes]
+    if among:
+        trained = select(frame, among)
+        seen = part_of(frame, trained, wanted)
+        if both := int((trained & chosen).sum()):
+            note(
+                f"Warning: {both:,} of the audited rows are training rows, which flatter the "
+                "model. Choose the others with --where."
+            )
+    else:
+        seen = read_table(training, wanted=wanted)
+    return seen[columns.label], seen[columns.attributes]
+
+
+def _exit_on(outcome: "Outcome") -> None:
+    for sentence in outcome.failed:
+        note(f"Failed: {sentence}")
+    for sentence in outcome.undecided:
+        note(f"Undecided: {sentence}")
+    if outcome.failed or outcome.undecided:
+        raise typer.Exit(FAILED if outcome.failed else UNDECIDED)

@@ -15,7 +15,12 @@ def repair(
     label: tables.Label,
     embeddings: Annotated[str, tables.EMBEDDINGS],
     attribute: tables.Attributes = None,
-    prediction: tables.Prediction = None,
+    prediction: tables.Predictions = None,
+    score: tables.Scores = None,
+    threshold: tables.Thresholds = None,
+    classes: tables.Classes = None,
+    subject: tables.Subject = None,
+    partial_attribute: tables.Partial = False,
     head: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The present last layer: an NPZ of weight and bias."),
@@ -47,18 +52,30 @@ def repair(
     from shortcutlab.auditing.recipes import choose_method
     from shortcutlab.auditing.repair import repair as run_repair
     from shortcutlab.auditing.store import REPAIR
+    from shortcutlab.cli.columns import Columns, select
 
     choose_method(method, has_attribute=bool(attribute))
     directory = out or default_folder("repair", table, overwrite=overwrite)
     inputs = tables.input_files(table, embeddings, head)
     ResultFolder(directory, REPAIR, overwrite=overwrite, inputs=inputs).check()
-    frame = tables.read_columns(table, label, attribute, prediction, [where, test])
-    chosen, held = tables.select(frame, where), None
+    columns = Columns(
+        table, label, attribute or [], prediction or [], score or [], subject,
+        partial=partial_attribute,
+    )  # fmt: skip
+    frame = columns.read(where, test)
+    chosen, held = select(frame, where), None
     if test is not None:
-        held = tables.select(frame, test)
+        held = select(frame, test)
         chosen |= held
+    models = columns.outputs(frame, chosen)
+    if len(models) > 1 or len(threshold or []) > 1:
+        raise InputError("A repair is of one model. Give its --prediction or --score alone.")
     fix = run_repair(
-        **tables.arrays(frame, chosen, label, attribute, prediction, embeddings),
+        **columns.arrays(frame, chosen),
+        **models["model"],
+        threshold=threshold[0] if threshold else None,
+        classes=tables.split_classes(classes),
+        embeddings=columns.embeddings(frame, chosen, embeddings),
         head=None if head is None else _read_head(head),
         method=method,
         test=None if held is None else held[chosen],

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from shortcutlab._core.errors import InputError, suggest
+from shortcutlab.reports.notebook import card
 
 Verdict = Literal["holds", "does not hold", "inconclusive", "not run"]
 Number = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
@@ -167,3 +168,7 @@ class Findings:
 
     def __repr__(self) -> str:
         return "\n".join(f"{finding.name}: {finding.qualified_verdict}" for finding in self)
+
+    def _repr_html_(self) -> str:
+        lines = [(each.name, each.qualified_verdict, each.claim) for each in self]
+        return card(["Findings"], [], [("Finding", "Verdict", "Claim"), *lines])

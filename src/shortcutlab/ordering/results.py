@@ -10,6 +10,7 @@ import pandas as pd
 from shortcutlab._core.errors import check_choice
 from shortcutlab.moments import Profile
 from shortcutlab.ordering.settings import BALANCED, REAL
+from shortcutlab.reports.notebook import card
 from shortcutlab.runs.results import NamedArrays
 
 CURVE_COLUMNS = ["trained_on", "tested_on", "seed", "step", "accuracy"]
@@ -101,6 +102,15 @@ class Orders:
 
     def __repr__(self) -> str:
         return f"<Orders {self.name!r}: {self.status}, {len(self.runs)} runs>"
+
+    def _repr_html_(self) -> str:
+        lines = [
+            (name, "never" if each["step"] is None else each["step"], each["final"])
+            for name, each in self.departures.items()
+        ]
+        header = ("Trained on", "Leaves the real curve at step", "Final accuracy")
+        title = f"Orders {self.name}: {self.status}, {len(self.runs)} runs"
+        return card([title], [], [header, *lines] if lines else [])
 
 
 def departure(gap: pd.Series, tolerance: float) -> int | None:

@@ -73,9 +73,11 @@ def encode(values: Any, *, name: str, rows: Codes | None = None, advice: str = "
         codes, found = pd.factorize(column.astype(np.float32) if column.dtype == "f2" else column)
     except TypeError as error:
         raise InputError(f"{name} must hold one plain value a row: {error}.") from error
-    blank = [isinstance(level, str) and level.strip() in _MISSING_TEXT for level in found]
-    _refuse_missing(np.array([*blank, True])[codes], name, rows, advice)  # A gap has code −1.
-    order = sorted(range(len(found)), key=lambda position: _sort_key(found[position]))
+    _refuse_missing(np.append(is_missing(found), True)[codes], name, rows, advice)  # A gap is −1.
+    if found.dtype.kind in "biuf":
+        order = np.argsort(found)
+    else:
+        order = np.array(sorted(range(len(found)), key=lambda at: _sort_key(found[at])))
     return Encoded(np.argsort(order)[codes], _narrow(np.asarray(found)[order]))
 
 

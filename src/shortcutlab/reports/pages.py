@@ -23,11 +23,14 @@ if TYPE_CHECKING:
 
 def render(figure: "Figure") -> dict[str, bytes]:
     """Return a figure as a PNG and as a PDF, by suffix."""
+    from shortcutlab.reports.fonts import add_fallbacks
+
     png, pdf = io.BytesIO(), io.BytesIO()
     with warnings.catch_warnings():
-        # Tables on the page show such names in the browser's own fonts.
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # `add_fallbacks` says it once.
         if engine := figure.get_layout_engine():
+            engine.execute(figure)  # This also writes the labels of the ticks.
+        if add_fallbacks(figure) and engine:
             engine.execute(figure)
         figure.set_layout_engine(None)  # Lay out once, not once more for each file.
         figure.savefig(png, format="png", dpi=200, pil_kwargs={"compress_level": 3})

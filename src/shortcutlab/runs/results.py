@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import check_choice, require
+from shortcutlab.reports.notebook import card
 from shortcutlab.stats.groups import group_counts
 from shortcutlab.tasks import Task
 
@@ -114,6 +115,10 @@ class Run:
         shown = ("core_correlation", "spurious_correlation")
         metrics = "".join(f", {key}={self.final[key]:.2f}" for key in shown if key in self.final)
         return f"<Run {self.name!r}: {self.status} at step {self.steps:,}{metrics}>"
+
+    def _repr_html_(self) -> str:
+        title = f"Run {self.name}: {self.status} at step {self.steps:,}"
+        return card([title], [], [("Metric", "Final value"), *self.final.items()])
 
 
 def without_arrays(run: Run) -> Run:

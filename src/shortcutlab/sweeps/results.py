@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from shortcutlab._core.errors import InputError, check_choice, check_count
+from shortcutlab.reports.notebook import card
 from shortcutlab.runs.results import Run
 from shortcutlab.runs.store import load_run
 from shortcutlab.stats import intervals as statistics
@@ -191,6 +192,15 @@ class Sweep:
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.items())
         return f"<Sweep {self.name!r}: {counts}>"
+
+    def _repr_html_(self) -> str:
+        counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.items())
+        table = []
+        if any(self.metric in row.final for row in self.rows):
+            board = self.leaderboard()[["difficulty", "entry", "seeds", "mean", "low", "high"]]
+            board = board.rename(columns={"mean": self.metric})
+            table = [list(board), *board.astype(object).values.tolist()]
+        return card([f"Sweep {self.name}: {counts}"], [], table)
 
 
 def label(settings: Mapping[str, Any], keys: Iterable[str]) -> str:
