@@ -95,6 +95,15 @@ def test_an_unlabelled_row_is_not_asked_for_more_of(cli):
     assert "Label more rows" not in done.out
 
 
+def test_unlabelled_rows_accuse_no_perfect_model_and_hide_no_reliance():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=2000)
+    site = np.where(rng.random(2000) < 0.8, truth, 1 - truth)
+    given = {"y": np.where(rng.random(2000) < 0.2, -1, truth), "attribute": site}
+    assert sl.audit(**given, predictions=truth).verdict == "inconclusive"
+    assert sl.audit(**given, predictions=np.where(rng.random(2000) < 0.5, site, truth)).relies
+
+
 def test_the_training_counts_are_stored_and_their_accuracy_is_printed(cli):
     rows = pd.read_csv(CASES / "training.csv")
     flags = ("--prediction", "pred", "--where", "split=test", "--training", "split=train")

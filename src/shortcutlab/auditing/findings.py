@@ -73,6 +73,8 @@ def _examine(
             verdict = Verdict("constant_predictor")
         elif rows.suspect_order and verdict.word == "no_reliance":
             verdict = Verdict("inconclusive", "class_order")
+        elif pull and rows.unlabelled and not verdict.word.startswith("relies"):
+            verdict = Verdict("inconclusive", "unlabelled")
         elif verdict.word == "no_reliance" and _seldom_predicted(rows):
             verdict = Verdict("inconclusive", "seldom_predicted")
         elif verdict.word in ("too_few_rows", "inconclusive", "relies"):

@@ -61,6 +61,7 @@ class EncodedRows:
     suspect_order: str | None = None  # Says so, if the classes seem to be in another order.
     columns: Codes | None = None  # The column of the given scores that stands for each class.
     positive: int | None = None  # Of two classes, the one that a threshold and error rates mean.
+    unlabelled: list[int] = field(default_factory=list)  # Classes such as −1, never predicted.
     order: RowOrder | None = None
 
     def align(self, values: Any, name: str) -> Any:

@@ -66,11 +66,15 @@ def read_outputs(
         found["suspect_order"] = class_order.suspect_order(
             labels.codes, found["predictions"], found.get("scores"), names
         )
+        found["unlabelled"] = [
+            at
+            for at in class_order.may_mean_unlabelled(labels.levels)
+            if not (found["predictions"] == at).any()
+        ]
         found["warnings"] += [
             f"The label {names[at]} ({(labels.codes == at).sum():,} rows) is never predicted, and "
             "may mean unlabelled. If it does, leave those rows out: they all count as errors."
-            for at in class_order.may_mean_unlabelled(labels.levels)
-            if not (found["predictions"] == at).any()
+            for at in found["unlabelled"]
         ]
     return found
 

@@ -19,7 +19,10 @@ def gather_evidence(rows: EncodedRows, label_noise: float) -> list[Evidence]:
     sample = Sample(
         rows.y, rows.predictions, classes, rows.scores, rows.subjects, controls, label_noise
     )
-    return find_pulls(sample, [each.codes for each in rows.attributes])
+    codes = [each.codes for each in rows.attributes]
+    if rows.unlabelled:  # Such rows mix the classes, so even a perfect model shows a pull in them.
+        codes = [np.where(np.isin(rows.y, rows.unlabelled), -1, each) for each in codes]
+    return find_pulls(sample, codes)
 
 
 def describe_pull(

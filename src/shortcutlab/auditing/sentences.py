@@ -83,6 +83,12 @@ def _explain_inconclusive(finding: Finding, settings: dict[str, Any]) -> list[st
             f"Reliance on {name} cannot be ruled out, since accuracy is far below chance.",
             "Check the order of the classes and of the rows, and audit again.",
         ]
+    if finding["reason"] == "unlabelled":
+        return [
+            f"Reliance on {name} cannot be judged, since a label is never predicted and may mean "
+            "unlabelled.",
+            "If it does, leave its rows out, and audit again.",
+        ]
     if finding["reason"] == "seldom_predicted":
         return [
             f"Reliance on {name} cannot be ruled out, since a class is predicted for fewer than "
