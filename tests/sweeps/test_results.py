@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -81,3 +83,16 @@ def test_values_of_mixed_types_make_one_column(tmp_path):
     table = pd.read_parquet(tmp_path / "table")
     assert table["task.samples"].isna().tolist() == [True, True, False, False]
     assert table["probes.include"][1] == '["fourier"]'
+
+
+def test_runs_without_a_value_are_counted_and_the_direction_is_said():
+    from shortcutlab.sweeps.summary import tally
+
+    Path("gaps.py").write_text(
+        "def probe(seed): return lambda network: {'score': 1.0 if seed else float('nan')}"
+    )
+    result = sweep(seeds=3, settings={"probes.include": ["gaps:probe"]}, metric="score")
+    assert tally(result) == (
+        "3 of 3 runs done. The means leave out 1 run with no final score. "
+        "The highest score ranks first."
+    )

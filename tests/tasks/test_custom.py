@@ -92,3 +92,46 @@ def test_a_sampled_task_is_scored_on_equal_groups_even_at_strength_one():
     rows = task.draw(100, np.random.default_rng(0))
     assert (rows.y == rows.attribute).all()
     assert len(set(np.bincount(3 * task.evaluation.y + task.evaluation.attribute))) == 1
+
+
+MISLEADING = """
+import numpy as np
+from shortcutlab.tasks import Examples, Task
+def repeated():
+    rng = np.random.default_rng(0)
+    return np.tile(rng.normal(size=(100, 5)), (10, 1)), np.tile(rng.integers(2, size=100), 10)
+class Crossed(Task):
+    class_names, attribute_names = ("cat", "dog"), ("grass", "sofa")
+    def draw(self, count, rng):
+        y = rng.integers(2, size=count)
+        return Examples(rng.normal(size=(count, 3)), y, y ^ (rng.random(count) < 0.9))
+def rare():
+    y, attribute = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], [500, 100, 10, 500], axis=1)
+    return np.random.default_rng(0).normal(size=(len(y), 2)) + 3 * np.c_[y, attribute], y, attribute
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "warning"),
+    [
+        ("repeated", "100% of the evaluation rows have an input that is also trained on"),
+        ("Crossed", "Class 'cat' mostly has the attribute 'sofa'"),
+    ],
+)
+def test_a_task_that_would_mislead_is_warned_of(name, warning, caplog):
+    Path("odd.py").write_text(MISLEADING)
+    check_run({"task": {"kind": f"odd:{name}"}}, {}).task.build(0)
+    assert warning in caplog.text
+
+
+def test_nothing_is_concluded_from_a_handful_of_rows():
+    pytest.importorskip("torch")
+    from shortcutlab.ordering import summary as orders_summary
+    from shortcutlab.runs.summary import summarise
+
+    Path("odd.py").write_text(MISLEADING)
+    brief = {"task": {"kind": "odd:rare"}, "training": {"steps": 2}, "probes": {"count": 1}}
+    assert "says little: the rarest group has 2 held-out rows" in " ".join(summarise(sl.run(brief)))
+    result = sl.orders({**brief, "orders": {"seeds": 1, "train_on": [], "test_on": ["isotropic"]}})
+    assert not result.profile.simpler_shortcut
+    assert "too few held-out rows" in orders_summary.summarise(result)[-1]

@@ -17,6 +17,7 @@ from shortcutlab.stats.metrics import Codes, Floats
 MAX_FIT_ROWS, MAX_SCORE_ROWS = 6000, 4000
 _FEWEST_IN_GROUP = 8
 _COMPONENTS = 128
+_WIDEST_MARGIN = 0.1
 _ENOUGH = 0.9  # The share of the best accuracy above chance at which a level counts as enough.
 
 Classifier = Callable[[Floats], Codes]
@@ -46,6 +47,11 @@ class Predictability:
         return max(self.means, self.covariances, self.beyond) > self.chance + 2 * self.margin
 
     @property
+    def is_decided(self) -> bool:
+        """Whether `order` means anything: it does not if the rows are too few to show a gain."""
+        return self.predictable or self.margin <= _WIDEST_MARGIN
+
+    @property
     def order(self) -> int:
         """The first level, 1 to 3, with 90% of the best gain over chance; 3 if none has any."""
         gains = np.array([self.means, self.covariances, self.beyond]) - self.chance
@@ -61,8 +67,10 @@ class Profile:
 
     @property
     def simpler_shortcut(self) -> bool:
-        """Whether the attribute is of lower order than the label."""
-        return self.attribute is not None and self.attribute.order < self.label.order
+        """Whether the rows show that the attribute is of lower order than the label."""
+        if self.attribute is None or not self.label.is_decided:
+            return False
+        return self.attribute.order < self.label.order
 
 
 def complexity_profile(

@@ -18,6 +18,7 @@ KEEPS = {
     "gaussian": "means and covariances",
     "bounded-gaussian": "means and covariances",
 }
+_UNEVEN = 0.1  # Between the shares of two classes.
 _ORDERS = {
     "first-order": ("isotropic", "maximum-entropy", "independent"),
     "second-order": ("gaussian", "bounded-gaussian"),
@@ -31,6 +32,7 @@ def summarise(result: Orders) -> list[str]:
     sentences = _status(result)
     if not result.curve().empty:
         sentences += [_reliance(result), *_departures(result), *_peaks(result), *_grafts(result)]
+        sentences += _weighting(result)
     return [*sentences, *([_profile(result.profile)] if result.profile else [])]
 
 
@@ -140,7 +142,22 @@ def _beats_guessing(result: Orders, peak: Mapping[str, Any]) -> bool:
     return bool(peak["accuracy"] > 1 / len(result.task["class_names"]) + _PRONOUNCED)
 
 
+def _weighting(result: Orders) -> list[str]:
+    shares = [sum(masses) for masses in result.task["group_masses"]]
+    if not result.peaks or max(shares) - min(shares) < _UNEVEN:
+        return []
+    return [
+        "The classes are uneven. Accuracy on real data weighs them as in training, and that on "
+        "clones and grafts equally, so the two levels cannot be compared."
+    ]
+
+
 def _profile(profile: Profile) -> str:
+    if not all(part.is_decided for part in (profile.label, profile.attribute) if part):
+        return (
+            "The rarest group has too few held-out rows to tell which order of statistics predicts "
+            f"each feature: accuracies are known only to ±{number(profile.label.margin)}."
+        )
     sentence = f"Before any training: the label {_needs(profile.label)}"
     if profile.attribute is None:
         return f"{sentence}."

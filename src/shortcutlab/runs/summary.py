@@ -3,6 +3,7 @@
 from shortcutlab.reports.pages import number
 from shortcutlab.runs.results import Run
 
+_FEWEST_DECODED_ROWS = 50
 _PRONOUNCED = 0.2  # A smaller difference between correlations is not worth a sentence.
 _POOR = 0.5  # Below this, most of a group's rows are wrong.
 
@@ -121,7 +122,10 @@ def _holding(run: Run) -> list[str]:
         return []
     sentence = f"A new last layer can read the {' and the '.join(parts)}"
     core, spurious = held["core"], held["spurious"]
-    if core is not None and core - final["core_correlation"] > _PRONOUNCED:
+    counts = run.groups["count"][run.groups["count"] > 0]
+    if len(counts) * (counts.min() // 2) < _FEWEST_DECODED_ROWS:  # It takes equal groups.
+        sentence += f", but that says little: the rarest group has {counts.min():,} held-out rows"
+    elif core is not None and core - final["core_correlation"] > _PRONOUNCED:
         sentence += ": the network knows more of the core feature than it uses"
     elif spurious is not None and spurious - final.get("spurious_correlation", 1) > 2 * _PRONOUNCED:
         sentence += ": the network still holds the shortcut"

@@ -7,7 +7,7 @@ import pandas as pd
 from shortcutlab.reports.pages import counted, number
 from shortcutlab.sweeps.grid import describe
 from shortcutlab.sweeps.results import Row, Sweep
-from shortcutlab.sweeps.tables import metric_name
+from shortcutlab.sweeps.tables import METRIC_NAMES, metric_name
 
 _MAX_NAMED = 5
 
@@ -15,7 +15,14 @@ _MAX_NAMED = 5
 def tally(sweep: Sweep) -> str:
     counts, total = sweep.counts, len(sweep.rows)
     others = "".join(f", {counts[key]:,} {key}" for key in ("failed", "pending") if counts[key])
-    return f"{counts['done']:,} of {counted(total, 'run')} done{others}."
+    text = f"{counts['done']:,} of {counted(total, 'run')} done{others}."
+    done = [row for row in sweep.rows if row.status == "done"]
+    if blank := sum(pd.isna(row.final.get(sweep.metric)) for row in done):
+        name = metric_name(sweep.metric).lower()
+        text += f" The means leave out {counted(blank, 'run')} with no final {name}."
+    if sweep.metric not in METRIC_NAMES:
+        text += f" The highest {metric_name(sweep.metric)} ranks first."
+    return text
 
 
 def failures(sweep: Sweep, *, most: int) -> list[str]:
@@ -61,9 +68,7 @@ def _differences(sweep: Sweep, board: pd.DataFrame) -> list[str]:
     if len(sweep.entries) < 2:
         return []
     if board["difference_low"].isna().all():
-        return [
-            f"No entry shares two finished seeds with {sweep.baseline}, so none has an interval."
-        ]
+        return [f"No entry has values at two seeds of {sweep.baseline}, so none has an interval."]
     sides = {"Above": board["difference_low"] > 0, "Below": board["difference_high"] < 0}
     sentences = []
     for side, is_there in sides.items():

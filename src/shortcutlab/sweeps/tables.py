@@ -19,8 +19,9 @@ METRIC_NAMES = {
     "mean_group_accuracy": "Mean-group accuracy",
 }
 NOTE = (
-    "Means over seeds, with Student's 95% intervals. Differences are paired by seed, and * marks "
-    "an interval without 0. Group labels are those used for fitting / for selection."
+    "Means over seeds, highest first, with Student's 95% intervals. Differences are paired by "
+    "seed, and * marks an interval without 0. Group labels are those used for fitting / for "
+    "selection."
 )
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},

@@ -14,9 +14,11 @@ from shortcutlab._core.randomness import stream
 from shortcutlab.stats.groups import group_counts
 from shortcutlab.tasks.base import CORE, NOISE, SPURIOUS, Task
 from shortcutlab.tasks.examples import Examples
+from shortcutlab.tasks.table.resampling import usual_attributes
 
 _DRAWN_ROWS = 256
 _COMPARED_ROWS = 200_000
+_CLEARLY_MORE, _REPEATED_SHARE, _FEW_VALUES = 0.1, 0.05, 16
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,8 @@ def check_task(task: Task, *, strict: bool = True) -> None:
         if strict:
             raise InputError(fault)
         log.warning("%s", fault)
+    for doubt in _doubts(task, sets):
+        log.warning("%s", doubt)
 
 
 def _check_set(task: Task, examples: object, what: str) -> None:
@@ -118,6 +122,31 @@ def _survivable_faults(task: Task, sets: dict[str, Examples], name: str) -> Iter
     for one, other in combinations(counted, 2):
         if sets[one] is sets[other] or _are_copies(counted[one], counted[other]):
             yield f"{name}'s `{one}` and `{other}` share rows. Hold each row out of the others."
+
+
+def _doubts(task: Task, sets: dict[str, Examples]) -> Iterator[str]:
+    """Yield what may be meant, but would mislead if it is not."""
+    masses = task.group_masses
+    is_paired = task.aligned and masses.shape[0] == masses.shape[1] and masses.sum(axis=1).all()
+    if is_paired and getattr(task, "strength", None) is None:  # A low strength is meant.
+        usual = usual_attributes(masses)
+        if masses[np.arange(len(usual)), usual].sum() > np.trace(masses) + _CLEARLY_MORE:
+            label = int((usual != np.arange(len(usual))).argmax())
+            yield (
+                f"Class {task.class_names[label]!r} mostly has the attribute "
+                f"{task.attribute_names[usual[label]]!r}, but the spurious correlation pairs it "
+                f"with {task.attribute_names[label]!r}. Number the attributes in the order of "
+                "their classes."
+            )
+    if "train" in sets and isinstance(x := sets["evaluation"].x, np.ndarray):
+        seen, tested = _row_counts(sets["train"]), _row_counts(sets["evaluation"])
+        share = sum(count for row, count in tested.items() if row in seen) / tested.total()
+        # Rows of a few different values repeat by chance.
+        if share > _REPEATED_SHARE and len(np.unique(x[:_DRAWN_ROWS])) > _FEW_VALUES:
+            yield (
+                f"{share:.0%} of the evaluation rows have an input that is also trained on, so "
+                "memorising them counts as learning. Remove repeated rows, or split them yourself."
+            )
 
 
 def _row_counts(examples: Examples) -> Counter[int]:

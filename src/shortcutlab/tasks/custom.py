@@ -79,9 +79,9 @@ def _as_task(made: object, name: str, seed: int) -> Task:
     if isinstance(made, Examples):
         made = made.x, made.y, made.attribute
     if not isinstance(made, tuple) or len(made) not in (2, 3):
+        found = f"{len(made)} arrays" if isinstance(made, tuple) else type(made).__name__
         raise InputError(
-            f"{name} must give a Task, or arrays (x, y, attribute) or (x, y), "
-            f"not {type(made).__name__}."
+            f"{name} must give a Task, or arrays (x, y, attribute) or (x, y), not {found}."
         )
     if len(made) == 2:
         return ArrayTask(made, name=name, seed=seed)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from shortcutlab._core.errors import InputError
-from shortcutlab.stats.metrics import Codes
+from shortcutlab.stats.metrics import Codes, Floats
 
 
-def usual_attributes(counts: Codes) -> Codes:
+def usual_attributes(counts: Codes | Floats) -> Codes:
     """Return the attribute value that goes with each class, from counts by [label, attribute].
 
     It is the value that the class has most in excess of the average class. With as many values as
