@@ -100,6 +100,8 @@ def audit(
         table, label, attribute or [], prediction or [], score or [], subject, control or [],
         text=text or [], image=image, partial=partial_attribute,
     )  # fmt: skip
+    if out and 2 not in (len(prediction or []), len(score or [])):  # It cannot be a comparison.
+        ResultFolder(out, AUDIT, overwrite=overwrite, inputs=inputs).check()
     among = training if training and "=" in training and not Path(training).exists() else None
     frame = columns.read(where, among)
     chosen = select(frame, where)
