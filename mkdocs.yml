@@ -68,6 +68,7 @@ nav:
       - Your own model:
           - Audit: audit.md
           - Repair: repair.md
+          - Models that are taken: models.md
           - Track training: tracker.md
           - Embed texts and images: embed.md
   - Results:
@@ -99,6 +100,7 @@ nav:
           - moments: api/moments.md
           - theory: api/theory.md
           - readers: api/readers.md
+          - callbacks: api/callbacks.md
   - Contributing:
       - Checks and promises: contributing.md
       - Architecture: architecture.md

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import tiny_classifiers
 from PIL import Image
 from tiny_encoders import save_encoder
 
@@ -37,4 +38,21 @@ def things_to_embed():
     save_encoder("vit", Path("facebook/dinov2-small"))
 
 
-STAND_INS = {"data.md": waterbirds, "embed.md": things_to_embed}
+def classifiers():
+    tiny = tiny_classifiers
+    tiny.save_classifier("bert", Path("my-classifier"))
+    tiny.save_classifier("vit", Path("my-vit"), id2label={0: "wren", 1: "gull"})
+    reviews = {"review": tiny.TEXTS, "sentiment": tiny.LABELS, "shop": tiny.ATTRIBUTE}
+    pd.DataFrame(reviews).to_csv("reviews.csv", index=False)
+    birds, places = np.array(["wren", "gull"])[tiny.Y], np.array(["land", "water"])[tiny.ATTRIBUTE]
+    paths = [
+        Path("photos", *names, f"{row}.png")
+        for row, names in enumerate(zip(birds, places, strict=True))
+    ]
+    for path, image in zip(paths, tiny.IMAGES, strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(path)
+    pd.DataFrame({"path": paths, "bird": birds, "place": places}).to_csv("photos.csv", index=False)
+
+
+STAND_INS = {"models.md": classifiers, "data.md": waterbirds, "embed.md": things_to_embed}

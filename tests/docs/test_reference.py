@@ -160,6 +160,7 @@ LIMITS = {
     "Classes with AUC and error rates": "auditing.rates:MAX_RATED_CLASSES",
     "Groups whose inputs a report shows": "auditing.summary:MAX_DRAWN",
     "Characters of an example": "auditing.examples:MAX_CHARACTERS",
+    "Entries of a scikit-learn model": "learners.estimators:MAX_DENSE",
     "Suspects of an audit": "auditing.suspects:MAX_SUSPECTS",
 }
 

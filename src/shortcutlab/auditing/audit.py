@@ -51,7 +51,7 @@ def audit(
     ``data``. docs/verdicts.md explains the test, and what each verdict means.
 
     Args:
-        model: A PyTorch classifier. It is left as it was.
+        model: A PyTorch, Hugging Face or scikit-learn classifier. It is left as it was.
         data: A dataset or loader of (input, label) or (input, label, attribute), or the inputs.
         y: Each row's label, of any type.
         attribute: Each row's value of the suspected shortcut; a mapping or DataFrame for several.

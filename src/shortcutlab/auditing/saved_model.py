@@ -1,7 +1,7 @@
 """The folder ``model`` within a repair's folder: the repaired Hugging Face model."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.folders import ResultFolder
@@ -29,9 +29,8 @@ class SavedModel:
     """A repaired model that is known to be writable into ``folder``."""
 
     def __init__(self, model: Model, folder: ResultFolder) -> None:
-        adapter = adapt(model)
-        self._adapter: Any = adapter
-        if not hasattr(adapter, "save"):
+        self._adapter = cast(Any, adapt(model))
+        if not hasattr(self._adapter, "save"):
             raise InputError(
                 "Only a model of transformers, or its pipeline, is saved with a repair. Save what "
                 "apply(model) returns as its own library does."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from shortcutlab._core.errors import InputError
-from shortcutlab.cli import tables
+from shortcutlab.cli import models, tables
 from shortcutlab.cli.options import AsJson, Out, Overwrite, default_folder
 from shortcutlab.cli.output import note
 
@@ -21,13 +21,15 @@ FAILED, UNDECIDED = 3, 4
 
 def audit(
     table: tables.Table,
-    label: tables.Label,
+    label: tables.Label = None,
     attribute: tables.Attributes = None,
     prediction: tables.Predictions = None,
     score: tables.Scores = None,
     threshold: tables.Thresholds = None,
     classes: tables.Classes = None,
     embeddings: Annotated[str | None, tables.EMBEDDINGS] = None,
+    model: models.Model = None,
+    device: models.Device = None,
     text: tables.Text = None,
     image: tables.Image = None,
     root: tables.Root = None,
@@ -78,13 +80,15 @@ def audit(
 
     With two --prediction or --score flags, compare two models on the same rows.
     """
-    if not (prediction or score or embeddings):
+    models.check_flags(model, device, prediction=prediction, score=score, embeddings=embeddings)
+    if not (prediction or score or embeddings or model):
         raise InputError(
             "There is nothing to audit. Give --prediction, --embeddings or both; --score may take "
-            "the place of --prediction."
+            "the place of --prediction. Or give the model itself as --model."
         )
     import numpy as np
 
+    from shortcutlab._core import logs
     from shortcutlab._core.folders import ResultFolder
     from shortcutlab.auditing import gates
     from shortcutlab.auditing.audit import audit as run_audit
@@ -96,17 +100,18 @@ def audit(
     gates.check_words(fail_on)
     earlier = None if baseline is None else load_audit(baseline).to_dict()
     inputs = tables.input_files(table, embeddings, training, baseline and baseline / AUDIT.document)
+    label, image, is_folder = models.default_columns(table, model, label, image)
     columns = Columns(
         table, label, attribute or [], prediction or [], score or [], subject, control or [],
-        text=text or [], image=image, partial=partial_attribute,
+        text=text or [], image=image, partial=partial_attribute, is_folder=is_folder,
     )  # fmt: skip
     if out and 2 not in (len(prediction or []), len(score or [])):  # It cannot be a comparison.
         ResultFolder(out, AUDIT, overwrite=overwrite, inputs=inputs).check()
     among = training if training and "=" in training and not Path(training).exists() else None
     frame = columns.read(where, among)
     chosen = select(frame, where)
-    models = columns.outputs(frame, chosen)
-    if len(threshold) > len(models):
+    outputs = columns.outputs(frame, chosen)
+    if len(threshold) > len(outputs):
         raise InputError("Give one --threshold, or one for each of two models.")
     given = columns.arrays(frame, chosen)
     given |= {
@@ -114,15 +119,15 @@ def audit(
         "label_noise": label_noise,
         "classes": tables.split_classes(classes),
     }
-    if len(models) == 2:
+    if len(outputs) == 2:
         _refuse_for_two(
             embeddings=embeddings, training=training, baseline=baseline, text=text, image=image
         )
         directory = out or default_folder("comparison", table, overwrite=overwrite)
-        compared = _compare(given, models, threshold)
+        compared = _compare(given, outputs, threshold)
         report = compared.save(directory, overwrite=overwrite, inputs=inputs)
         sides = dict(
-            zip(models, (compared.before["groups"], compared.after["groups"]), strict=True)
+            zip(outputs, (compared.before["groups"], compared.after["groups"]), strict=True)
         )
         tables.show(compared, report, as_json=as_json, sides=sides)
         _exit_on(gates.check_comparison(compared.to_dict(), fail_on))
@@ -132,15 +137,18 @@ def audit(
         raise InputError("--fail-on worse needs a stored audit as --baseline, or two models.")
     directory = out or default_folder("audit", table, overwrite=overwrite)
     ResultFolder(directory, AUDIT, overwrite=overwrite, inputs=inputs).check()
-    found = run_audit(
-        **given,
-        **models["model"],
-        threshold=next(iter(threshold), None),
-        embeddings=columns.embeddings(frame, chosen, embeddings),
-        inputs=None if hide_inputs else columns.inputs(frame, chosen, root),
-        training_groups=_training_groups(columns, frame, chosen, training, among),
-        seed=seed,
-    )
+    if model is not None:
+        given |= models.arguments(model, device, columns, frame, chosen, root)
+    with logs.show(model is not None):
+        found = run_audit(
+            **given,
+            **outputs["model"],
+            threshold=next(iter(threshold), None),
+            embeddings=columns.embeddings(frame, chosen, embeddings),
+            inputs=None if hide_inputs else columns.inputs(frame, chosen, root),
+            training_groups=_training_groups(columns, frame, chosen, training, among),
+            seed=seed,
+        )
     for listed in (found.suspects, found.examples):
         if listed is not None:
             listed["row"] = np.flatnonzero(chosen)[listed["row"]]

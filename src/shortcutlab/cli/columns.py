@@ -13,6 +13,7 @@ from shortcutlab.auditing.class_order import named_class
 from shortcutlab.auditing.inputs import PARTIAL_ADVICE
 from shortcutlab.cli.output import note
 from shortcutlab.readers.cells import whole_if_possible
+from shortcutlab.readers.class_folders import list_class_folders
 from shortcutlab.readers.containers import encode, match_levels
 from shortcutlab.readers.embeddings import matrix_of_columns, read_embeddings, select_columns
 from shortcutlab.readers.faults import split_key
@@ -35,6 +36,7 @@ class Columns:
     text: list[str] = field(default_factory=list)
     image: str | None = None
     partial: bool = False
+    is_folder: bool = False  # `table` holds a folder of images for each class.
 
     def read(self, *conditions: str | None) -> pd.DataFrame:
         """Read the table, which must also have the columns of these ``COL=VALUE``."""
@@ -49,6 +51,8 @@ class Columns:
         wanted += [name for name in self.scores if not _is_pattern(name)]
         wanted += [_split(condition)[0] for condition in conditions if condition]
         verbatim = [*self.text, *filter(None, [self.image])]
+        if self.is_folder:
+            return list_class_folders(Path(self.table).expanduser(), [*wanted, *verbatim])
         return read_table(self.table, wanted=list(dict.fromkeys(wanted)), verbatim=verbatim)
 
     def arrays(self, frame: pd.DataFrame, chosen: Any) -> dict[str, Any]:
@@ -79,6 +83,7 @@ class Columns:
     def inputs(self, frame: pd.DataFrame, chosen: Any, root: Path | None = None) -> Any:
         """Return the chosen rows' texts as tuples, or their images' paths, or None."""
         file = split_key(self.table)[0]
+        root = root or (file if self.is_folder else None)
         if self.image:
             return Listing(file.name, frame[chosen], file.parent, image=self.image).paths(root)
         if self.text:

@@ -6,14 +6,19 @@ from typing import Annotated, Any
 import typer
 
 from shortcutlab._core.errors import InputError
-from shortcutlab.cli import tables
+from shortcutlab.cli import models, tables
 from shortcutlab.cli.options import AsJson, Out, Overwrite, default_folder
 
 
 def repair(
     table: tables.Table,
-    label: tables.Label,
-    embeddings: Annotated[str, tables.EMBEDDINGS],
+    label: tables.Label = None,
+    embeddings: Annotated[str | None, tables.EMBEDDINGS] = None,
+    model: models.Model = None,
+    device: models.Device = None,
+    text: tables.Text = None,
+    image: tables.Image = None,
+    root: tables.Root = None,
     attribute: tables.Attributes = None,
     prediction: tables.Predictions = None,
     score: tables.Scores = None,
@@ -48,42 +53,64 @@ def repair(
     as_json: AsJson = False,
 ) -> None:
     """Retrain a model's last layer so that it drops a shortcut, and measure the change."""
+    models.check_flags(
+        model, device, prediction=prediction, score=score, embeddings=embeddings, head=head
+    )
+    if model is None and embeddings is None:
+        raise InputError("There is nothing to repair. Give --embeddings, or the model as --model.")
+    if model is None and (text or image or root):
+        raise InputError("--text, --image and --root have no effect without --model.")
+    from shortcutlab._core import logs
     from shortcutlab._core.folders import ResultFolder
     from shortcutlab.auditing.recipes import choose_method
     from shortcutlab.auditing.repair import repair as run_repair
+    from shortcutlab.auditing.saved_model import MODEL, check_room
     from shortcutlab.auditing.store import REPAIR
     from shortcutlab.cli.columns import Columns, select
 
     choose_method(method, has_attribute=bool(attribute))
     directory = out or default_folder("repair", table, overwrite=overwrite)
     inputs = tables.input_files(table, embeddings, head)
-    ResultFolder(directory, REPAIR, overwrite=overwrite, inputs=inputs).check()
+    folder = ResultFolder(directory, REPAIR, overwrite=overwrite, inputs=inputs)
+    folder.check()
+    if model is not None:
+        check_room(folder, model)
+    label, image, is_folder = models.default_columns(table, model, label, image)
     columns = Columns(
         table, label, attribute or [], prediction or [], score or [], subject,
-        partial=partial_attribute,
+        text=text or [], image=image, partial=partial_attribute, is_folder=is_folder,
     )  # fmt: skip
     frame = columns.read(where, test)
     chosen, held = select(frame, where), None
     if test is not None:
         held = select(frame, test)
         chosen |= held
-    models = columns.outputs(frame, chosen)
-    if len(models) > 1 or len(threshold or []) > 1:
+    outputs = columns.outputs(frame, chosen)
+    if len(outputs) > 1 or len(threshold or []) > 1:
         raise InputError("A repair is of one model. Give its --prediction or --score alone.")
-    fix = run_repair(
-        **columns.arrays(frame, chosen),
-        **models["model"],
-        threshold=threshold[0] if threshold else None,
-        classes=tables.split_classes(classes),
-        embeddings=columns.embeddings(frame, chosen, embeddings),
-        head=None if head is None else _read_head(head),
-        method=method,
-        test=None if held is None else held[chosen],
-        seed=seed,
-    )
-    report = fix.save(directory, overwrite=overwrite, inputs=inputs)
+    given = columns.arrays(frame, chosen)
+    if model is not None:
+        given |= models.arguments(model, device, columns, frame, chosen, root)
+    with logs.show(model is not None):
+        fix = run_repair(
+            **given,
+            **outputs["model"],
+            threshold=threshold[0] if threshold else None,
+            classes=tables.split_classes(classes),
+            embeddings=columns.embeddings(frame, chosen, embeddings),
+            head=None if head is None else _read_head(head),
+            method=method,
+            test=None if held is None else held[chosen],
+            seed=seed,
+        )
+    obstacle = None if model is None else models.obstacle(fix, given["model"])
+    saved = None if obstacle else given.get("model")
+    report = fix.save(directory, overwrite=overwrite, inputs=inputs, model=saved)
     sides = {"Before": fix.before["groups"], "After": fix.after["groups"]}
-    tables.show(fix, report, as_json=as_json, sides=sides)
+    written = None if saved is None else report.parent / MODEL
+    tables.show(fix, report, as_json=as_json, sides=sides, model=written)
+    if obstacle:
+        raise InputError(f"No model was written. {obstacle}")
 
 
 def _read_head(path: Path) -> tuple[Any, Any]:

@@ -14,10 +14,14 @@ from shortcutlab.cli.output import note, print_json, print_lines, print_sentence
 Table = Annotated[
     str,
     typer.Argument(
-        metavar="TABLE", help="Rows that the model was not trained on: CSV, Parquet, xlsx, ..."
+        metavar="TABLE",
+        help="Rows that the model was not trained on: CSV, Parquet, xlsx, ..., or "
+        "with --model a folder of images for each class.",
     ),
 ]
-Label = Annotated[str, typer.Option(metavar="COL", help="Column of true labels.")]
+Label = Annotated[
+    str | None, typer.Option(metavar="COL", help="Column of true labels. A table needs it.")
+]
 Attributes = Annotated[
     list[str] | None,
     typer.Option(metavar="COL", help="Column of the suspected shortcut. Repeatable."),
@@ -93,6 +97,7 @@ def show(
     as_json: bool,
     sides: dict[str, list[Any]],
     rates: Sequence[dict[str, Any]] = (),
+    model: Path | None = None,
 ) -> None:
     """Print a result, with a column of group accuracies for each of ``sides``."""
     from shortcutlab.auditing.summary import group_table, rate_table
@@ -100,12 +105,13 @@ def show(
     for warning in result.warnings:
         note(f"Warning: {warning}")
     if as_json:
-        print_json({**result.to_dict(), "directory": report.parent, "report": report})
+        paths = {"directory": report.parent, "report": report}
+        print_json({**result.to_dict(), **paths, **({"model": model} if model else {})})
         return
     print_sentences(result.summary)
     for table in filter(None, (group_table(sides), rate_table(rates))):
         print_lines("", *_aligned(table))
-    print_lines("", f"Report: {report}")
+    print_lines("", f"Report: {report}", *([f"Model: {model}"] if model else []))
 
 
 def _aligned(table: list[list[str]]) -> list[str]:
