@@ -25,9 +25,10 @@ def split_data(data: Any, y: Any, attribute: Any, *, features: Collection[str] =
 
     ``features`` are columns that the model reads in any case.
     """
-    if is_instance(data, "datasets", "DatasetDict"):
+    # Many projects have a module of their own called datasets, so the inner names are used.
+    if is_instance(data, "datasets.dataset_dict", "DatasetDict"):
         raise InputError(f"data holds several splits. Choose one, as in data[{list(data)[-1]!r}].")
-    if is_instance(data, "datasets", "Dataset"):
+    if is_instance(data, "datasets.arrow_dataset", "Dataset"):
         return _split_dataset(data, y, attribute)
     if isinstance(data, pd.DataFrame | pd.Series) and not isinstance(y, str | None):
         data = _in_order(data, y, attribute)

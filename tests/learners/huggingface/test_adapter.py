@@ -94,6 +94,7 @@ TEXT_FORMS = {
     "frame": lambda: (FRAME, {"y": "verdict", "attribute": "shop"}),
     "triples": lambda: (list(zip(TEXTS, LABELS, ATTRIBUTE, strict=True)), {}),
     "loader": lambda: (_loader(), {}),
+    "stream": lambda: (_dataset().remove_columns("shop").to_iterable_dataset(), GIVEN),
     "tokens": lambda: (tokenizer()(TEXTS), GIVEN),
     "padded tokens": lambda: (tokenizer()(TEXTS, padding=True, return_tensors="pt"), GIVEN),
     "dataset": lambda: (_dataset(), {"attribute": "shop"}),

@@ -1,4 +1,5 @@
 import logging
+import sys
 from collections import namedtuple
 
 import pytest
@@ -71,7 +72,8 @@ def test_a_wrapped_model_is_read_and_repaired_as_the_plain_one(kind, request):
     fix = sl.repair(wrapped, X, y=Y, attribute=ATTRIBUTE)
     assert fix.settings["layer"] == "head"
     for model in (plain, wrapped):
-        assert_allclose(fix.apply(model)(X).detach(), fix.logits(plain.body(X)), atol=1e-4)
+        repaired = fix.apply(model, classes=[0, 1])  # Random weights may be far below chance.
+        assert_allclose(repaired(X).detach(), fix.logits(plain.body(X)), atol=1e-4)
     if kind == "parallel":
         assert "forward" not in vars(wrapped)
 
@@ -164,6 +166,11 @@ def test_weights_that_are_tied_and_stored_once_are_replayed():
     given = {"y": Y, "attribute": ATTRIBUTE}
     run = sl.Tracker.replay(compiled(fresh), X, {0: "weights.safetensors"}, **given)
     assert run.history.equals(sl.Tracker(saved, X, **given).finish().history)
+
+
+def test_a_users_own_module_called_datasets_is_not_mistaken(monkeypatch):
+    monkeypatch.setitem(sys.modules, "datasets", torch.utils.data)
+    assert read(Net(), TensorDataset(X, Y)).logits.shape == (200, 2)
 
 
 def test_a_long_pass_reports_its_progress(monkeypatch, caplog):

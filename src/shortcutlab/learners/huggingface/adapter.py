@@ -22,6 +22,7 @@ from shortcutlab.learners.huggingface.preprocessing import Preprocessor
 from shortcutlab.learners.huggingface.rows import Rows, as_rows
 from shortcutlab.learners.pytorch import checkpoints
 from shortcutlab.learners.pytorch.adapter import TorchAdapter
+from shortcutlab.learners.pytorch.loaders import MappingRows
 from shortcutlab.stats.linear import Head
 
 _ROWS_A_BATCH, _TOKENS_A_BATCH = 32, 4096
@@ -148,7 +149,13 @@ class TransformersAdapter(TorchAdapter):
 
     def _read_batch(self, x: Any) -> Outputs:
         """A loader may give texts or paths too."""
-        if isinstance(x, list | tuple) and x and isinstance(x[0], str | Path):
+        if (
+            isinstance(x, Mapping)
+            and not self._parameters & x.keys()
+            and any(map(_is_raw, x.values()))
+        ):
+            x = MappingRows(x)
+        if isinstance(x, MappingRows) or _is_raw(x):
             return self._read_rows(Rows(x, images=self._reads_images, has_labels=True), None)
         return super()._read_batch(x)
 
@@ -191,6 +198,10 @@ class TransformersAdapter(TorchAdapter):
 
     def _encoded(self, x: Mapping[str, Any]) -> dict[str, Tensor]:
         return {k: torch.as_tensor(v)[None] for k, v in x.items() if k in self._parameters}
+
+
+def _is_raw(batch: Any) -> bool:
+    return isinstance(batch, list | tuple) and bool(batch) and isinstance(batch[0], str | Path)
 
 
 def _column(values: list[Any]) -> Any:

@@ -57,13 +57,14 @@ def as_pipeline(model: Any, preprocessor: Any = None) -> Any:
             preprocessor = transformers.AutoImageProcessor.from_pretrained(
                 name, trust_remote_code=False
             )
+    device = None if getattr(model, "hf_device_map", None) else model.device  # It is not moved.
     with silenced():
         if reads_images:
             return transformers.ImageClassificationPipeline(
-                model=model, image_processor=preprocessor, task=IMAGES, device=model.device
+                model=model, image_processor=preprocessor, task=IMAGES, device=device
             )
         return transformers.TextClassificationPipeline(
-            model=model, tokenizer=preprocessor, task=TEXTS, device=model.device
+            model=model, tokenizer=preprocessor, task=TEXTS, device=device
         )
 
 
