@@ -114,8 +114,9 @@ def _cross_fit(
     for fold in np.unique(folds):
         held = folds == fold
         train, test = x[~held], x[held]
+        whose = None if subjects is None else subjects[~held]
         heads = [
-            _decoder(train, target[~held], cells[~held], int(target.max()) + 1, rng)
+            _decoder(train, target[~held], cells[~held], whose, int(target.max()) + 1, rng)
             for target in targets
         ]
         scaled = [scale.unfold(head) for head in heads]
@@ -130,8 +131,25 @@ def _cross_fit(
     return whole, pruned, strengths
 
 
-def _decoder(x: Floats, y: Codes, cells: Codes, classes: int, rng: np.random.Generator) -> Head:
-    return dfr(x, y, cells, classes=classes, rng=rng, grid=_GRID, refits=2, most_rows=_MAX_FITTED)
+def _decoder(
+    x: Floats,
+    y: Codes,
+    cells: Codes,
+    subjects: Codes | None,
+    classes: int,
+    rng: np.random.Generator,
+) -> Head:
+    return dfr(
+        x,
+        y,
+        cells,
+        classes=classes,
+        rng=rng,
+        grid=_GRID,
+        refits=2,
+        most_rows=_MAX_FITTED,
+        subjects=subjects,
+    )
 
 
 def _serving(strengths: Floats, x: Floats, targets: tuple[Codes, Codes], cells: Codes) -> Array:

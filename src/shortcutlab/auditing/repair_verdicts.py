@@ -8,6 +8,7 @@ from shortcutlab.auditing.coverage import deciding_groups
 from shortcutlab.auditing.partitions import SMALL, Group, Partition
 from shortcutlab.auditing.summary import group_name, percent
 from shortcutlab.auditing.trial import Trial
+from shortcutlab.stats.harder import near_guessing
 from shortcutlab.stats.intervals import Array
 
 _NAMED_GROUPS = 4
@@ -75,7 +76,7 @@ def _measured_verdict(change: doubts.Change, after: dict[str, Any]) -> str:
     # The best mean-group accuracy of a head that sees the attribute alone, or nothing at all.
     floor = len({group["attribute"] for group in after["groups"]}) / len(after["groups"])
     reached, (low, _) = after["mean_group_accuracy"], after["intervals"]["mean_group_accuracy"]
-    if low <= floor or (mean.value < 0 and verdicts.near_guessing(reached, floor)):
+    if low <= floor or (mean.value < 0 and near_guessing(reached, floor)):
         return "no_better_than_guessing"  # A coin lifts the worst group too.
     return "helped" if doubts.is_gain(change) else "no_clear_change"
 

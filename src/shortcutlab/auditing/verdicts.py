@@ -11,8 +11,6 @@ from shortcutlab.stats.harder import near_guessing
 from shortcutlab.stats.intervals import Array, Interval
 from shortcutlab.stats.pulls import Evidence
 
-__all__ = ["VERDICTS", "Verdict", "group_warnings", "judge", "near_guessing", "needs_rows"]
-
 # The most pressing first.
 VERDICTS = (
     "relies_core_not_learned",
