@@ -67,6 +67,7 @@ nav:
           - Check the papers: reproduce.md
       - Your own model:
           - Audit: audit.md
+          - Verdicts: verdicts.md
           - Repair: repair.md
           - Models that are taken: models.md
           - Track training: tracker.md
