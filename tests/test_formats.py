@@ -78,7 +78,7 @@ def _quick(monkeypatch):
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    monkeypatch.setattr(Figure, "savefig", lambda _, path, **__: Path(path).write_text("figure"))
+    monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write(b"figure"))
     monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)
     monkeypatch.setattr("shortcutlab.findings.calculations._GAP_BATCHES", 1)
 

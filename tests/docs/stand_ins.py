@@ -55,4 +55,9 @@ def classifiers():
     pd.DataFrame({"path": paths, "bird": birds, "place": places}).to_csv("photos.csv", index=False)
 
 
-STAND_INS = {"models.md": classifiers, "data.md": waterbirds, "embed.md": things_to_embed}
+STAND_INS = {
+    "audit.md": classifiers,
+    "models.md": classifiers,
+    "data.md": waterbirds,
+    "embed.md": things_to_embed,
+}
