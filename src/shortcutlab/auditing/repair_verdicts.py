@@ -94,10 +94,10 @@ def _collect(groups: list[Group], trial: Trial) -> str:
     if len(groups) > _NAMED_GROUPS:
         names += f"; and {len(groups) - _NAMED_GROUPS:,} more groups"
     unit = "rows" if trial.rows.subjects is None else "subjects"
-    sides = ", both to fit to and to test on," if trial.held_out else ""
+    sides = ", both to fit to and to test on" if trial.held_out else ""
     return (
         f"groups in which the new layer could be worse have few or no {unit}. Collect at least "
-        f"{SMALL} {unit}{sides} and ideally 50, of each of these: {names}."
+        f"{SMALL} {unit}, and ideally 50, of each of these{sides}: {names}."
     )
 
 
