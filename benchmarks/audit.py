@@ -1,6 +1,6 @@
 """Time `audit` and `repair` beside a plain scikit-learn DFR, and measure how they scale.
 
-    python benchmarks/audit.py [memory] [speed] [rows]
+    python benchmarks/audit.py [memory] [speed] [rows] [classes]
 
 Set OMP_NUM_THREADS=1 to compare on one core.
 """
@@ -101,6 +101,19 @@ def rows():
         print(f"{count:9,} rows: audit {auditing:5.1f} s, repair {repairing:5.1f} s")
 
 
+def classes():
+    for count in (10, 100):
+        rng = np.random.default_rng(0)
+        y = rng.integers(count, size=10_000)
+        attribute = np.where(rng.random(len(y)) < 0.8, y, y + 1) % 2
+        centres = rng.normal(0, 0.4, (count + 1, 128))
+        x = centres[y] + np.outer(attribute, centres[-1]) + rng.normal(size=(len(y), 128))
+        predictions = (x @ (centres[:-1] + np.outer(np.arange(count) % 2, centres[-1])).T).argmax(1)
+        data = {"y": y, "attribute": attribute, "embeddings": x, "predictions": predictions}
+        seconds, fix = timed(sl.repair, data)
+        print(f"{count:9,} classes: repair {seconds:5.1f} s, accuracy {fix.after['accuracy']:.3f}")
+
+
 def memory():
     rng = np.random.default_rng(0)
     for count in (100_000, 1_000_000):
@@ -118,7 +131,7 @@ def memory():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     # A child process starts with its parent's peak memory, so that is measured first.
-    parts = {"memory": memory, "speed": speed, "rows": rows}
+    parts = {"memory": memory, "speed": speed, "rows": rows, "classes": classes}
     for name in sys.argv[1:] or parts:
         if name != "memory":
             sl.repair(**simulate(200))  # Import and compile before timing.

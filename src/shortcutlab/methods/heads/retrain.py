@@ -14,7 +14,7 @@ BALANCED_GRID = (1.0, 0.1, 0.01, 0.001)
 _FEWEST_A_CELL = 10
 _WEIGHTED_GRID = (1.0, 0.3, 0.1, 0.03, 0.01)
 _POOLED_SUBSAMPLES = 5  # A weighted fit reads as many rows of a large cell as so many subsamples.
-_LOOSE_TOLERANCE = 0.05  # Solving more closely takes twice as long, and is no more accurate.
+_LOOSE_TOLERANCE = 0.3  # Solving closely takes several times as long, and predicts no better.
 
 
 def dfr(
