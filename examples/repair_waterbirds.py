@@ -1,9 +1,9 @@
 """Repair a plain head on frozen embeddings of Waterbirds, and measure it on the test rows.
 
-    shortcutlab embed data/waterbirds --layout waterbirds --encoder microsoft/resnet-50 --out birds
-    python examples/repair_waterbirds.py birds
+    python examples/repair_waterbirds.py FOLDER
 
-The head is fitted to the training rows, and the repair is fitted and tuned on the validation rows.
+FOLDER holds what `shortcutlab embed` wrote; docs/repair.md has that command. The head is fitted to
+the training rows, and the repair is fitted and tuned on the validation rows.
 """
 
 import argparse

@@ -22,7 +22,7 @@ from shortcutlab.stats.intervals import Array
 from shortcutlab.stats.metrics import Codes, Floats
 
 _CHANCE = 0.01  # A value that is less likely than this to be so one-sided is tied to its class.
-_MARGIN, _TIED_MARGIN = 0.1, 0.03
+_MARGIN, _TIED_MARGIN = 0.1, 0.05
 _MOVED_ROWS = 200  # Of each class.
 _LOGIT_RANGE = 100  # A class that a fold never saw has a logit of −10⁹, which would swamp a mean.
 
@@ -66,12 +66,14 @@ def _alarming(rows: Array, before: Array, after: Array, unshown: Array, rare: Ar
 
     That is the worst accuracy before, or well under the worst after. A ``rare`` value has too rough
     an estimate for the second test, and gets no weight of its own in the fit. A value that gives
-    its class away must leave the other classes about as accurate as they are elsewhere.
+    its class away must clearly leave the other classes nearly as accurate as they are elsewhere.
     """
     # By Laplace's rule, so that one wrong row is no accuracy of 0.
     old, new = (((hits + 1) / (rows + 2))[rows > 0].min() for hits in (before, after))
     usual = after.sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True).clip(1)
-    expected = np.where(unshown, np.maximum(usual - _TIED_MARGIN, new - _MARGIN), new - _MARGIN)
+    error = np.sqrt(usual * (1 - usual) / rows.sum(axis=0).clip(1))  # From the value's own rows.
+    tied = np.maximum(usual - _TIED_MARGIN + 2 * error, new - _MARGIN)
+    expected = np.where(unshown, tied, new - _MARGIN)
     return np.asarray(np.where(rare, old, expected.clip(old)))
 
 
