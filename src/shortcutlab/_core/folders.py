@@ -265,7 +265,7 @@ class ResultFolder:
             manifest[name] = {"kind": self.format.kind, "stamp": stamp_of(source / name), **digest}
         storage.write_document(source / _MANIFEST, {"files": manifest}, kind="files", version=1)
         for name in outgoing:
-            self._keep_if_edited(name, replaceable[name])
+            self._keep_if_edited(name, replaceable[name], manifest.get(name, {}))
         # The document leaves first and comes last, so even other programs never see a mixture.
         made.sort(key=lambda name: name == document)
         outgoing.sort(key=lambda name: name != document)
@@ -291,13 +291,13 @@ class ResultFolder:
             advice = ", which shortcutlab did not write. Choose another folder, or move that file"
         return InputError(f"{self.path} already holds {name}{advice}.")
 
-    def _keep_if_edited(self, name: str, entry: Mapping[str, Any]) -> None:
+    def _keep_if_edited(self, name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
         path = self.path / name
-        if "digest" in entry and file_digest(path) != entry["digest"]:
+        if "digest" in old and file_digest(path) not in (old["digest"], new.get("digest")):
             copies = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
             copy = next(each for each in copies if not each.exists())
             shutil.copy2(path, copy)
-            log.warning("%s was changed after it was written, so it is kept as %s.", path, copy)
+            log.warning("%s may hold changes of yours, so it is kept as %s.", path, copy)
 
     def _ours(self) -> _Manifest:
         """Return the files that shortcutlab wrote, for the results that are still here."""
