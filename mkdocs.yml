@@ -102,6 +102,7 @@ nav:
           - theory: api/theory.md
           - readers: api/readers.md
           - callbacks: api/callbacks.md
+          - types: api/types.md
   - Contributing:
       - Checks and promises: contributing.md
       - Architecture: architecture.md

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shortcutlab._core import plugins
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.folders import kinds_in
+from shortcutlab._core.ownership import kinds_in
 
 # For each kind of result, the module whose `write_report` draws its page from its folder.
 _REPORTS = {

@@ -10,7 +10,8 @@ import pytest
 
 from shortcutlab import InputError
 from shortcutlab._core import storage, swaps
-from shortcutlab._core.folders import Format, ResultFolder, kinds_in
+from shortcutlab._core.folders import Format, ResultFolder
+from shortcutlab._core.ownership import kinds_in
 
 NOTE = Format("note", 1, ("a.npy", "b.csv", "figures/c.png"))
 OTHER = Format("other", 1, ("b.csv",))

@@ -4,7 +4,6 @@ It has one writer at a time, changes whole or not at all, and lists the files th
 wrote, so that no other file is ever replaced, moved or deleted.
 """
 
-import base64
 import logging
 import os
 import shutil
@@ -17,22 +16,18 @@ from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
-from shortcutlab._core import storage, swaps
+from shortcutlab._core import ownership, storage, swaps
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.hashing import file_digest, stamp_of
+from shortcutlab._core.hashing import file_digest
+from shortcutlab._core.ownership import DOUBT, FIGURES, MANIFEST, REPORT, Manifest
 from shortcutlab._core.swaps import HIDDEN
 
-REPORT, FIGURES = "report.html", "figures"
-_MANIFEST, _STAGE, _NEXT = f"{HIDDEN}/files.json", f"{HIDDEN}/new", f"{HIDDEN}/next"
-_EDITABLE = (".csv", ".md", ".tex", ".html", ".png", ".pdf")
-_DOUBT = "unknown"  # As a digest: the file is never deleted, and is kept aside if it is replaced.
-_SECONDS_TO_WRITE = 600
+_STAGE, _NEXT = f"{HIDDEN}/new", f"{HIDDEN}/next"
 _READS = 20
 _OVERWRITE = "--overwrite (overwrite=True in Python)"
 
 log = logging.getLogger(__name__)
 _T = TypeVar("_T")
-_Manifest = dict[str, dict[str, Any]]  # For each file: its result's kind, a stamp, maybe a digest.
 
 
 @dataclass(frozen=True)
@@ -51,6 +46,10 @@ class Format:
     @property
     def document(self) -> str:
         return f"{self.kind}.json"
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        return self.document, *self.files
 
     def write_document(self, directory: Path, body: Mapping[str, Any]) -> None:
         path = directory / self.document
@@ -71,12 +70,6 @@ class DefaultFolder(os.PathLike[str]):
 def page_files(*figures: str) -> tuple[str, ...]:
     """Return the files of a report with these figures."""
     return REPORT, *(f"{FIGURES}/{name}.{suffix}" for name in figures for suffix in ("png", "pdf"))
-
-
-def kinds_in(directory: Path) -> list[str]:
-    """Return the kinds of result that a folder holds, going by how its documents begin."""
-    swaps.recover(directory)
-    return [path.stem for path in sorted(directory.glob("*.json")) if _is_document(path)]
 
 
 class ResultFolder:
@@ -108,7 +101,9 @@ class ResultFolder:
         """Tell whether the folder holds a result of this format, perhaps a damaged one."""
         swaps.recover(self.path)
         document = self.path / self.format.document
-        return document.is_file() and (_is_document(document) or document.name in self._listed())
+        return document.is_file() and (
+            ownership.is_document(document) or document.name in ownership.read_manifest(self.path)
+        )
 
     def files(self) -> list[str]:
         """Return the names of this result's files."""
@@ -143,7 +138,14 @@ class ResultFolder:
             raise self.taken(self.format.document, is_ours=True)
         # Which figures an existing result will have is known only once they are drawn.
         skipped = (f"{FIGURES}/",) if self.exists() else ()
-        self._check_free([n for n in self._matching() if not n.startswith(skipped)], self._ours())
+        self._check_free(
+            [
+                n
+                for n in ownership.matching(self.path, self.format.patterns)
+                if not n.startswith(skipped)
+            ],
+            self._ours(),
+        )
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -207,7 +209,7 @@ class ResultFolder:
             inner = {
                 (folder.path / name).relative_to(self.path).as_posix(): entry
                 for folder in nested
-                for name, entry in (folder._ours() | {_MANIFEST: {"kind": ""}}).items()
+                for name, entry in (folder._ours() | {MANIFEST: {"kind": ""}}).items()
                 if (folder.path / name).is_file()
             }
             self._commit(self.next.path, [*self.files(), *inner], inner)
@@ -247,32 +249,34 @@ class ResultFolder:
                 swaps.recover(self.path)
                 shutil.rmtree(stage, ignore_errors=True)
 
-    def _commit(self, source: Path, remove: Iterable[str], inner: _Manifest) -> None:
+    def _commit(self, source: Path, remove: Iterable[str], inner: Manifest) -> None:
         ours, document = self._ours(), self.format.document
         replaceable = ours | {name: inner[name] | {"kind": self.format.kind} for name in inner}
         made = [name for name in swaps.files_in(source) if _is_result_file(name)]
-        doubtful = {name for name, entry in replaceable.items() if entry.get("digest") == _DOUBT}
+        doubtful = {name for name, entry in replaceable.items() if entry.get("digest") == DOUBT}
         gone = [name for name in remove if name in replaceable and name not in {*made, *doubtful}]
         self._check_free([*made, *gone], replaceable)
         outgoing = [name for name in (*made, *gone) if name in replaceable]
         # Another result that has no list stays unlisted, as only its own format knows its files.
-        kinds = {self.format.kind, *(entry["kind"] for entry in self._listed().values())}
+        kinds = {
+            self.format.kind,
+            *(entry["kind"] for entry in ownership.read_manifest(self.path).values()),
+        }
         kept = ours.keys() - set(outgoing)
         manifest = {name: ours[name] for name in sorted(kept) if ours[name]["kind"] in kinds}
-        deeper = tuple(name.removesuffix(_MANIFEST) for name in made if name.endswith(_MANIFEST))
+        deeper = tuple(name.removesuffix(MANIFEST) for name in made if name.endswith(MANIFEST))
         for name in (name for name in made if not name.startswith(deeper)):
-            digest = {"digest": file_digest(source / name)} if name.endswith(_EDITABLE) else {}
-            manifest[name] = {"kind": self.format.kind, "stamp": stamp_of(source / name), **digest}
-        storage.write_document(source / _MANIFEST, {"files": manifest}, kind="files", version=1)
+            manifest[name] = ownership.entry_of(source / name, self.format.kind)
+        ownership.write_manifest(source, manifest)
         for name in outgoing:
             self._keep_if_edited(name, replaceable[name], manifest.get(name, {}))
         # The document leaves first and comes last, so even other programs never see a mixture.
         made.sort(key=lambda name: name == document)
         outgoing.sort(key=lambda name: name != document)
-        listed = [_MANIFEST] if (self.path / _MANIFEST).exists() else []
-        swaps.swap(self.path, source, [_MANIFEST, *made], [*outgoing, *listed])
+        listed = [MANIFEST] if (self.path / MANIFEST).exists() else []
+        swaps.swap(self.path, source, [MANIFEST, *made], [*outgoing, *listed])
 
-    def _check_free(self, names: Iterable[str], ours: _Manifest) -> None:
+    def _check_free(self, names: Iterable[str], ours: Manifest) -> None:
         inputs = {path.resolve() for path in self._inputs}
         for name in names:
             path = self.path / name
@@ -299,52 +303,9 @@ class ResultFolder:
             shutil.copy2(path, copy)
             log.warning("%s may hold changes of yours, so it is kept as %s.", path, copy)
 
-    def _ours(self) -> _Manifest:
-        """Return the files that shortcutlab wrote, for the results that are still here."""
-        listed, kinds = self._listed(), kinds_in(self.path)
-        known = {name: each for name, each in listed.items() if (self.path / name).is_file()}
-        ours = {
-            name: each
-            for name, each in known.items()
-            if f"{each['kind']}.json" in known or each.get("stamp") == [*stamp_of(self.path / name)]
-        }
-        # Version 1 of each format had no list, and a copy may have lost it.
-        for kind in (kind for kind in kinds if f"{kind}.json" not in listed):
-            names = self._matching() if kind == self.format.kind else [f"{kind}.json"]
-            if kind != self.format.kind and _is_page(self.path / REPORT):
-                names.append(REPORT)
-            ours = {name: self._unlisted(name, kind) for name in names} | ours
-        if self._dedicated and self.format.document not in known:
-            ours = {name: {"kind": self.format.kind} for name in self._matching()} | ours
-        return ours
-
-    def _unlisted(self, name: str, kind: str) -> dict[str, str]:
-        """Return the entry of a file that has one of our names, but that the user may have made."""
-        path, page = self.path / name, self.path / REPORT
-        if name.startswith(f"{FIGURES}/"):  # Our pages embed their figures.
-            png = path.with_suffix(".png")
-            is_sure = page.is_file() and png.is_file()
-            is_sure = is_sure and base64.b64encode(png.read_bytes()) in page.read_bytes()
-        else:
-            age = path.stat().st_mtime - (self.path / f"{kind}.json").stat().st_mtime
-            is_sure = path.suffix != ".csv" or age < _SECONDS_TO_WRITE
-        return {"kind": kind} if is_sure else {"kind": kind, "digest": _DOUBT}
-
-    def _listed(self) -> _Manifest:
-        path = self.path / _MANIFEST
-        if not path.is_file():
-            return {}
-        try:
-            files = storage.read_document(path, kind="files", version=1, fields=["files"])["files"]
-        except InputError:
-            return {}  # The folder is then treated as one that never had a list.
-        swaps.check_inside(list(files), path)
-        return dict(files)
-
-    def _matching(self) -> list[str]:
-        patterns = self.format.document, *self.format.files
-        found = (path for pattern in patterns for path in sorted(self.path.glob(pattern)))
-        return [path.relative_to(self.path).as_posix() for path in found]
+    def _ours(self) -> Manifest:
+        kind, patterns = self.format.kind, self.format.patterns
+        return ownership.owned_files(self.path, kind, patterns, dedicated=self._dedicated)
 
     def _stamp(self) -> tuple[int, int] | None:
         try:
@@ -357,20 +318,4 @@ class ResultFolder:
 def _is_result_file(name: str) -> bool:
     """Locks and scratch files stay behind, but a nested result's list of files goes with it."""
     is_hidden = any(part.startswith(".") for part in name.split("/"))
-    return not is_hidden or name.endswith(f"/{_MANIFEST}")
-
-
-def _is_document(path: Path) -> bool:
-    return _begins_with(path, f'"shortcutlab.{path.stem}"')
-
-
-def _is_page(path: Path) -> bool:
-    return _begins_with(path, " · shortcutlab</title>", within=2000)
-
-
-def _begins_with(path: Path, text: str, *, within: int = 200) -> bool:
-    try:
-        with path.open("rb") as file:
-            return text.encode() in file.read(within)
-    except OSError:
-        return False
+    return not is_hidden or name.endswith(f"/{MANIFEST}")

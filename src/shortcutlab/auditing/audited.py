@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.folders import REPORT, ResultFolder
+from shortcutlab._core.folders import ResultFolder
+from shortcutlab._core.ownership import REPORT
 from shortcutlab._core.storage import check_fields, read_parquet, write_csv, write_parquet
 from shortcutlab._version import __version__
 from shortcutlab.auditing.inputs import plain

@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from shortcutlab._core.folders import REPORT, ResultFolder
+from shortcutlab._core.folders import ResultFolder
+from shortcutlab._core.ownership import REPORT
 from shortcutlab._version import __version__
 from shortcutlab.auditing.store import COMPARISON
 from shortcutlab.auditing.summary import group_table

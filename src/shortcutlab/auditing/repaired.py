@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.folders import REPORT, ResultFolder
+from shortcutlab._core.folders import ResultFolder
+from shortcutlab._core.ownership import REPORT
 from shortcutlab._core.storage import check_fields, read_arrays, write_arrays
 from shortcutlab._version import __version__
 from shortcutlab.auditing import models

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from shortcutlab._core.folders import REPORT, Format, ResultFolder, page_files
+from shortcutlab._core.folders import Format, ResultFolder, page_files
+from shortcutlab._core.ownership import REPORT
 
 EXAMPLES = "examples.parquet"
 COMPARISON = Format("comparison", 1, page_files("comparison"))

@@ -33,7 +33,8 @@ def orders(
 
     The same command resumes after a stop. It exits with 1 if a run diverges.
     """
-    from shortcutlab._core.folders import REPORT, DefaultFolder
+    from shortcutlab._core.folders import DefaultFolder
+    from shortcutlab._core.ownership import REPORT
     from shortcutlab.ordering.summary import summarise
     from shortcutlab.runs.loading import parse_overrides
 

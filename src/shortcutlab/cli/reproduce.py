@@ -47,7 +47,8 @@ def reproduce(
 
     The same command resumes after a stop. It exits with 0 whatever the verdicts; 1 if a run fails.
     """
-    from shortcutlab._core.folders import REPORT, DefaultFolder
+    from shortcutlab._core.folders import DefaultFolder
+    from shortcutlab._core.ownership import REPORT
     from shortcutlab.findings import api
     from shortcutlab.findings import summary as words
 

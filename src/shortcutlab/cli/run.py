@@ -24,7 +24,8 @@ def run(
 
     The same command resumes a run that was stopped. A run that diverges exits with 1.
     """
-    from shortcutlab._core.folders import REPORT, DefaultFolder
+    from shortcutlab._core.folders import DefaultFolder
+    from shortcutlab._core.ownership import REPORT
     from shortcutlab.runs.loading import parse_overrides
     from shortcutlab.runs.summary import effort, summarise
 

@@ -42,7 +42,8 @@ def sweep(
     List values in the experiment's sweep table, or as in --set 'sweep.task.strength=[0.5, 0.9]'.
     Finished runs are skipped. A failed run is a row with its error; if all fail, it exits with 1.
     """
-    from shortcutlab._core.folders import REPORT, DefaultFolder
+    from shortcutlab._core.folders import DefaultFolder
+    from shortcutlab._core.ownership import REPORT
     from shortcutlab.runs.loading import parse_overrides
     from shortcutlab.sweeps import summary, tables
     from shortcutlab.sweeps.store import TABLE_CSV

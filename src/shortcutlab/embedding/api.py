@@ -9,7 +9,7 @@ from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError, check_count
 from shortcutlab._core.folders import ResultFolder
 from shortcutlab._core.storage import check_overwrite
-from shortcutlab.embedding.corpus import Source, gather
+from shortcutlab.embedding.corpus import EmbedSource, gather
 from shortcutlab.embedding.encoding import CorpusEncoder
 from shortcutlab.embedding.store import EMBED, embed_into
 from shortcutlab.readers.faults import split_key
@@ -17,7 +17,7 @@ from shortcutlab.stats.metrics import Floats
 
 
 def embed(
-    source: Source,
+    source: EmbedSource,
     *,
     encoder: str | Path,
     text: str | Sequence[str] | None = None,

@@ -19,7 +19,7 @@ from shortcutlab.readers.images import NAMED_SETS, ImageSet, read_images
 from shortcutlab.readers.imageset import as_pixels
 from shortcutlab.readers.listings import Listing, list_table
 
-Source: TypeAlias = (
+EmbedSource: TypeAlias = (
     str | Path | pd.DataFrame | ImageSet | ArrayLike | Sequence[Path] | Sequence[Sequence[str]]
 )
 """A file, a folder, a table, images, or a list of image paths, of texts or of pairs of texts."""
@@ -60,7 +60,7 @@ def _as_text(cell: object) -> str:
 
 
 def gather(
-    source: Source,
+    source: EmbedSource,
     *,
     text: str | Sequence[str] | None,
     image: str | None,

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.folders import DefaultFolder, ResultFolder, kinds_in, page_files
+from shortcutlab._core.folders import DefaultFolder, ResultFolder, page_files
+from shortcutlab._core.ownership import kinds_in
 from shortcutlab._core.storage import check_overwrite
 from shortcutlab.findings import store
 from shortcutlab.findings import summary as words

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from shortcutlab._core.folders import FIGURES, REPORT
+from shortcutlab._core.ownership import FIGURES, REPORT
 from shortcutlab._core.storage import atomic, write_text
 from shortcutlab._version import __version__
 from shortcutlab.reports.style import style

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from shortcutlab._core import loaded, plugins
 from shortcutlab._core.errors import InputError
-from shortcutlab._core.folders import kinds_in
 from shortcutlab._core.hashing import digest_of, file_digest, stamp_of
 from shortcutlab._core.objects import ObjectDigest
+from shortcutlab._core.ownership import kinds_in
 from shortcutlab._core.sources import Sources, sources_of
 from shortcutlab.readers import idx
 from shortcutlab.readers.faults import existing, reading, split_key, visible

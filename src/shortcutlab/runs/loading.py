@@ -19,6 +19,7 @@ from shortcutlab.runs.presets import preset_names, preset_text
 from shortcutlab.runs.specification import Experiment
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
+"""An experiment: a preset's name, a TOML file, or a dict of the same tables."""
 
 MAX_FILE_BYTES = 2**24
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, the limit. Write it with fewer."

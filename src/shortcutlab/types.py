@@ -1,0 +1,28 @@
+"""What the arguments of the top-level functions accept, for annotating your own code."""
+
+from shortcutlab.auditing.arguments import (
+    Attributes,
+    Column,
+    LastLayer,
+    Matrix,
+    Predictions,
+    TrainingGroups,
+)
+from shortcutlab.embedding.corpus import EmbedSource
+from shortcutlab.learners.adapters import Checkpoints, Layer, Model, ModelData
+from shortcutlab.runs.loading import Source
+
+__all__ = [
+    "Attributes",
+    "Checkpoints",
+    "Column",
+    "EmbedSource",
+    "LastLayer",
+    "Layer",
+    "Matrix",
+    "Model",
+    "ModelData",
+    "Predictions",
+    "Source",
+    "TrainingGroups",
+]
