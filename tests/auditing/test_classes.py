@@ -50,3 +50,16 @@ def test_an_order_that_cannot_be_known_is_asked_for(stated, y, names):
 def test_classes_that_contradict_the_model_are_warned_of():
     with pytest.warns(UserWarning, match="the model calls it 'rotten'"):
         warn_if_reordered(["rotten", "fresh"], ["Fresh", "Rotten"])
+
+
+@pytest.mark.parametrize(
+    ("stated", "y"),
+    [
+        (["POSITIVE", "NEGATIVE"], ["neg", "pos"]),
+        (["rotten", "fresh"], ["good", "fresh"]),
+        (STARS, [1, 2]),
+    ],
+)
+def test_sorted_order_never_overrules_the_models_names(stated, y):
+    with pytest.raises(InputError, match="--classes"):
+        match_classes(stated, y, by_number=True, by_sorting=True)

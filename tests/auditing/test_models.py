@@ -148,3 +148,12 @@ def test_a_last_batch_of_one_row_is_named_where_the_model_cannot_normalise_it():
     model = nn.Sequential(nn.BatchNorm1d(8, track_running_stats=False), nn.Linear(8, 2))
     with pytest.raises(InputError, match=r"batch of one row\. The last batch"):
         audit(model, X[:129], y=Y[:129], attribute=ATTRIBUTE[:129])
+
+
+def test_one_column_of_scores_does_not_settle_the_order_of_two_outputs():
+    names, model = np.array(["ant", "zebra"]), nn.Linear(8, 2)
+    scores = -X[:, :2].sum(dim=1)
+    fix = repair(y=names[Y], attribute=ATTRIBUTE, embeddings=X, scores=scores, classes=names[::-1])
+    with pytest.raises(InputError, match="which of the model's outputs"):
+        fix.apply(model)
+    assert_array_equal(names[predicted(fix.apply(model, classes=names))], fix.predict(X))

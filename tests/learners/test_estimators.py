@@ -96,3 +96,16 @@ def test_a_vectoriser_reads_the_texts_of_a_table(monkeypatch):
 def test_what_cannot_be_repaired_is_refused(model, y, cause):
     with pytest.raises(sl.InputError, match=cause):
         sl.repair(model, X, y=y, attribute=PLACE)
+
+
+@pytest.mark.parametrize(
+    ("columns", "classes"),
+    [({"p_gull": 0}, None), ({"p": 0}, ["wren", "gull"]), ({"p_wren": 1, "p_gull": 0}, None)],
+)
+def test_a_repair_of_scores_in_another_order_keeps_the_models_labels(columns, classes):
+    model = fitted(LogisticRegression())
+    p, x = model.predict_proba(FEATURES), model[:-1].transform(FEATURES)
+    scores = pd.DataFrame({name: p[:, at] for name, at in columns.items()})
+    fix = sl.repair(embeddings=x, y=FRAME["bird"], attribute=PLACE, scores=scores, classes=classes)
+    fix.save("fix")
+    assert_array_equal(sl.Repair.load("fix").apply(model).predict(FEATURES), fix.predict(x))

@@ -19,13 +19,19 @@ log = logging.getLogger(__name__)
 
 
 def match_classes(
-    stated: Sequence[Any], y: Any, *, by_number: bool, names: Sequence[str] | None = None
+    stated: Sequence[Any],
+    y: Any,
+    *,
+    by_number: bool,
+    by_sorting: bool = False,
+    names: Sequence[str] | None = None,
 ) -> list[Any]:
     """Return the label of each output, spelled as in ``y`` if it occurs there.
 
     Args:
         stated: The model's own label for each output, or None for one that has none.
         by_number: Whether the label k may stand for output k, as it does when such models train.
+        by_sorting: Whether the sorted labels may, with a warning, as for any PyTorch module.
         names: What the numbers in ``y`` stand for, if the data says.
     """
     levels, own = encode(y, name="y").levels, np.array(stated, dtype=object)
@@ -37,16 +43,24 @@ def match_classes(
     if not _is_whole(columns) and spelled is not levels:
         columns = _by_name(levels, own)
     if not _is_whole(columns):
-        if not (by_number and _is_whole(numbers) and _may_count(spelled, numbers, own)):
+        columns = numbers if _is_whole(numbers) else np.arange(len(levels))
+        fits = own[0] is None or _may_count(spelled, columns, own)
+        if by_number and fits and _is_whole(numbers) and own[0] is not None:
+            if not _are_unnamed(own):
+                pairs = _pairs(levels, own[columns])
+                log.info("The labels are read as the numbers of the model's outputs: %s.", pairs)
+        elif by_sorting and fits and len(levels) == len(own):
+            _warn_of_sorting(levels, own[columns])
+        else:
             raise _unknown(spelled, own)
-        columns = numbers
-        if not _are_unnamed(own):
-            pairs = [f"{label} is {name}" for label, name in zip(levels, own[columns], strict=True)]
-            log.info("The labels are read as the numbers of the model's outputs: %s.", _some(pairs))
     classes: list[Any] = [f"{name} (output {k})" for k, name in enumerate(own)]
     for label, column in zip(levels.tolist(), columns, strict=True):
         classes[column] = label
     return classes
+
+
+def names_every_label(stated: Sequence[Any], labels: NDArray[Any]) -> bool:
+    return _is_whole(_by_name(labels, np.array(stated, dtype=object)))
 
 
 def warn_if_reordered(stated: Sequence[Any], classes: Any) -> None:
@@ -60,6 +74,23 @@ def warn_if_reordered(stated: Sequence[Any], classes: Any) -> None:
                 stacklevel=4,
             )
             return
+
+
+def _warn_of_sorting(labels: NDArray[Any], names: NDArray[Any]) -> None:
+    reading = (
+        f"its one output is read as the logit of {labels[1]}"
+        if names[0] is None
+        else f"they are read in sorted order: {_pairs(labels, names)}"
+    )
+    warnings.warn(
+        f"The model does not name these labels, so {reading}. State the label of each output with "
+        "classes=[...].",
+        stacklevel=6,
+    )
+
+
+def _pairs(labels: NDArray[Any], names: NDArray[Any]) -> str:
+    return _some([f"{label} is {name}" for label, name in zip(labels, names, strict=True)])
 
 
 def _by_name(labels: NDArray[Any], own: NDArray[Any]) -> Codes:
@@ -78,8 +109,6 @@ def _are_unnamed(own: NDArray[Any]) -> bool:
 
 def _may_count(labels: NDArray[Any], numbers: Codes, own: NDArray[Any]) -> bool:
     """Tell whether nothing speaks against reading each label as the number of an output."""
-    if own[0] is None:
-        return False
     if _are_unnamed(own):
         return True
     named = match_levels(labels, own)

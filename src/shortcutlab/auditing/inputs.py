@@ -60,6 +60,7 @@ class EncodedRows:
     warnings: list[str] = field(default_factory=list)
     suspect_order: str | None = None  # Says so, if the classes seem to be in another order.
     columns: Codes | None = None  # The column of the given scores that stands for each class.
+    columns_are_outputs: bool = True  # A lone or a named column need not be in the model's order.
     positive: int | None = None  # Of two classes, the one that a threshold and error rates mean.
     unlabelled: list[int] = field(default_factory=list)  # Classes such as −1, never predicted.
     order: RowOrder | None = None

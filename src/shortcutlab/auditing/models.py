@@ -7,10 +7,18 @@ from numpy.typing import NDArray
 
 from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError
-from shortcutlab.auditing.classes import match_classes, warn_if_reordered
+from shortcutlab.auditing.classes import match_classes, names_every_label, warn_if_reordered
 from shortcutlab.auditing.inputs import output_columns
 from shortcutlab.auditing.model_data import split_data
-from shortcutlab.learners.adapters import Adapter, Layer, Model, ModelData, ModelPass, adapt
+from shortcutlab.learners.adapters import (
+    Adapter,
+    Layer,
+    Model,
+    ModelData,
+    ModelPass,
+    adapt,
+    is_instance,
+)
 from shortcutlab.learners.base import Outputs
 from shortcutlab.readers.containers import to_array
 from shortcutlab.stats.linear import Head
@@ -64,11 +72,16 @@ def _classes(network: Adapter, y: Any, given: Any, names: Any) -> Any:
     if (stated := network.classes) is None:
         return given
     if given is None:
-        return match_classes(stated, y, by_number=network.library == "torch", names=names)
+        by_number, by_sorting = network.library == "torch", _is_module(network.model)
+        return match_classes(stated, y, by_number=by_number, by_sorting=by_sorting, names=names)
     warn_if_reordered(stated, given)
     if names is not None and all(name in names for name in given):
         return [names.index(name) for name in given]
     return given
+
+
+def _is_module(model: Model) -> bool:
+    return is_instance(model, "torch.nn", "Module")
 
 
 def last_layer(network: Adapter, outputs: Outputs) -> Head:
@@ -98,8 +111,13 @@ def with_head(
     labels: NDArray[Any],
     columns: list[int] | None,
     classes: Any,
+    *,
+    known: bool = True,
 ) -> Model:
-    """Return a copy of ``model`` whose output ``columns[k]`` is row k of ``head``."""
+    """Return a copy of ``model`` whose output ``columns[k]`` is row k of ``head``.
+
+    Unless ``known``, those are the columns of a table of scores, which the model need not share.
+    """
     network = adapt(model, name).copy()
     old = network.head()
     if old.weight.shape[1] != head.weight.shape[1]:
@@ -107,7 +125,15 @@ def with_head(
             f"The repaired layer reads {head.weight.shape[1]:,} units, but the model's last layer "
             f"reads {old.weight.shape[1]:,}. Name the right layer with head=."
         )
-    if columns is None or max(columns) >= len(old.bias):
+    if not known and columns is not None and columns != sorted(columns):
+        stated = network.classes
+        if stated is None or not names_every_label(stated, labels):
+            raise InputError(
+                "The scores that this repair was given do not say which of the model's outputs "
+                "stands for which label. Give apply the label of each output, as classes=[...]. "
+                "With one output, the second is the class whose logit it is."
+            )
+    if not known or columns is None or max(columns) >= len(old.bias):
         classes = _classes(network, labels, classes, None)
         columns = output_columns(labels, len(old.bias), classes).tolist()
     new = Head(np.zeros(old.weight.shape), np.full(len(old.bias), _NEVER))

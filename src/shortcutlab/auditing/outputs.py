@@ -92,7 +92,10 @@ def _read_scores(
             f"{scores.name} is one column, which serves for two classes, but the labels are "
             f"{some(labels.levels)}. Give a column for each class.{_unlabelled_hint(labels.levels)}"
         )
-    columns, notice = _columns(scores, logs, labels, classes, categories)
+    named = None if classes is not None else _named_columns(scores, labels.levels)
+    columns, notice = named, None
+    if columns is None:
+        columns, notice = _columns(scores, logs, labels, classes, categories)
     positive = int(columns.argmax()) if len(columns) == 2 else None
     is_numbered = labels.levels.dtype.kind in "biuf"
     if is_numbered and positive == 0 and not scores.is_column:  # Of 0 and 1, 1 is the positive.
@@ -109,25 +112,28 @@ def _read_scores(
         "scores": ordered,
         "losses": -ordered[np.arange(len(logs)), labels.codes],
         "columns": columns,
+        "columns_are_outputs": named is None and not scores.is_column,
         "positive": positive,
         "warnings": [each for each in (warning, notice) if each],
     }
 
 
+def _named_columns(scores: Given, levels: NDArray[Any]) -> Codes | None:
+    if scores.is_column:
+        own = class_order.named_class(scores.name, levels)
+        return None if own is None else np.array([1 - own, own])
+    if scores.columns is None or scores.columns == list(range(len(scores.columns))):
+        return None
+    return class_order.named_columns_of(scores.columns, levels)
+
+
 def _columns(
     scores: Given, logs: Floats, labels: Encoded, classes: Any, categories: NDArray[Any] | None
 ) -> tuple[Codes, str | None]:
-    """Go by ``classes``, then by the columns' names, then by the labels' pandas categories."""
+    """Go by ``classes``, then by the labels' pandas categories, then by their sorted order."""
     levels, outputs = labels.levels, logs.shape[1]
     if classes is not None:
         return output_columns(levels, outputs, classes), None
-    if scores.is_column:
-        if (own := class_order.named_class(scores.name, levels)) is not None:
-            return np.array([1 - own, own]), None
-    elif scores.columns is not None and scores.columns != list(range(outputs)):
-        named = class_order.named_columns_of(scores.columns, levels)
-        if named is not None:
-            return named, None
     if categories is None or len(categories) != outputs:
         return output_columns(levels, outputs), None
     stated = output_columns(levels, outputs, categories)

@@ -136,6 +136,7 @@ def repair(
         "threshold": None if threshold is None else float(threshold),
         "layer": layer,
         "outputs": None if outputs is None else outputs.tolist(),
+        "outputs_known": rows.columns_are_outputs,
     }
     return Repair(
         trial.head.weight,

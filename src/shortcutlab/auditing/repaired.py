@@ -91,10 +91,9 @@ class Repair:
                 "with classes=[...], the label of each output, or give that to apply."
             )
         outputs = self.settings["outputs"] if classes is None else None
-        name = head or self.settings["layer"]
-        return models.with_head(
-            model, Head(self.weight, self.bias), name, self.classes, outputs, classes
-        )
+        name, layer = head or self.settings["layer"], Head(self.weight, self.bias)
+        known = self.settings.get("outputs_known", True)
+        return models.with_head(model, layer, name, self.classes, outputs, classes, known=known)
 
     def to_dict(self) -> dict[str, Any]:
         """Return all but the weights as plain values: what ``repair.json`` holds."""

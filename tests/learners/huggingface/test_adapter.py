@@ -175,7 +175,7 @@ def test_a_model_inside_a_users_module_still_states_its_labels(folders):
     ("model", "data", "cause"),
     [
         (lambda: make("bert", problem_type="regression", num_labels=1), TEXTS, "regression model"),
-        (lambda: make("bert", num_labels=1), TEXTS, "one output"),
+        (lambda: save(make("bert", num_labels=1), "model"), TEXTS, "one output"),
         (lambda: make("bert", problem_type="multi_label_classification"), TEXTS, "multi-label"),
         (lambda: make("bert", "AutoModel"), TEXTS, "not a classifier"),
         (lambda: save(make("bert", "AutoModel"), "encoder"), TEXTS, "shortcutlab embed"),
@@ -213,3 +213,12 @@ def test_what_save_pretrained_wrote_is_replayed(kind):
     make("resnet").save_pretrained("other")
     with pytest.raises(sl.InputError, match="does not fit"):
         sl.Tracker.replay(pipeline, data, {0: "other"}, y=Y, attribute=ATTRIBUTE)
+
+
+@pytest.mark.parametrize(
+    "options", [{"id2label": {0: "LABEL_0", 1: "LABEL_1"}}, {}, {"num_labels": 1}]
+)
+def test_a_bare_model_that_does_not_name_the_labels_is_read_in_sorted_order(options):
+    tokens, y = tokenizer()(TEXTS, padding=True), np.array(["bad", "good"])[Y]
+    with pytest.warns(UserWarning, match="does not name these labels"):
+        assert read(make("bert", **options), tokens, y)[1].classes == ["bad", "good"]
