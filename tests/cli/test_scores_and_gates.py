@@ -276,3 +276,27 @@ def test_bad_input_exits_with_2_and_writes_nothing(audit, flags, cause):
 def test_repair_refuses_a_second_prediction(cli, table):
     flags = ("--embeddings", "p_*", "--prediction", "fair", "--prediction", "weak")
     assert "one model" in cli("repair", "rows.csv", *COLUMNS, *flags).err
+
+
+@pytest.mark.filterwarnings("ignore:The last row holds totals")
+@pytest.mark.parametrize(
+    "name", ["merged-cells.xlsx", "pandas-default.json", "r-write-table.txt", "total-row.csv"]
+)
+def test_a_table_as_another_program_saved_it_gives_the_clean_tables_groups(cli, name):
+    found = cli("audit", CASES / name, *COLUMNS, "--prediction", "pred", "--json").json
+    groups = [(each["attribute"], each["count"], each["accuracy"]) for each in found["groups"]]
+    sites = ["North clinic", "South clinic"] * 2
+    assert groups == list(zip(sites, [20] * 4, [1, 0.55, 0.5, 1], strict=True))
+
+
+def test_embeddings_in_cells_are_read_unless_their_points_are_in_doubt(cli):
+    flags = *COLUMNS, "--prediction", "pred", "--json", "--embeddings"
+    assert cli("audit", CASES / "vector-npfloat.csv", *flags, "vector").json["decoded_core"] > 0.85
+    refused = cli("audit", CASES / "thousands-points.xlsx", *flags, "x")
+    assert (refused.code, "decimals or thousands" in refused.err) == (2, True)
+
+
+def test_an_attribute_that_is_tied_to_the_label_passes_no_check(cli):
+    flags = "--label", "label", "--attribute", "dark", "--prediction", "pred"
+    done = cli("audit", CASES / "tied.csv", *flags, "--fail-on", "relies")
+    assert (done.code, "confounded with the label" in done.out) == (4, True)

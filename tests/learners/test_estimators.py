@@ -109,3 +109,13 @@ def test_a_repair_of_scores_in_another_order_keeps_the_models_labels(columns, cl
     fix = sl.repair(embeddings=x, y=FRAME["bird"], attribute=PLACE, scores=scores, classes=classes)
     fix.save("fix")
     assert_array_equal(sl.Repair.load("fix").apply(model).predict(FEATURES), fix.predict(x))
+
+
+def test_a_threshold_is_on_the_models_own_probabilities_or_is_refused():
+    given = {"data": FRAME, "y": "bird", "attribute": "place", "threshold": 0.2}
+    model = fitted(LogisticRegression())
+    is_wren = model.predict_proba(FEATURES)[:, 1] >= 0.2
+    assert sl.audit(model, **given).accuracy == np.mean(is_wren == (FRAME["bird"] == "wren"))
+    for last in (RidgeClassifier(), FixedThresholdClassifier(LogisticRegression(), threshold=0.9)):
+        with pytest.raises(sl.InputError, match="threshold is a probability"):
+            sl.audit(fitted(last), **given)

@@ -41,6 +41,7 @@ def run(
     head: Any,
     *,
     classes: Any = None,
+    threshold: float | None = None,
     repeatable: bool = False,
 ) -> tuple[Adapter, ModelPass]:
     """Return ``model`` as a network, and its pass over ``data``, which settles ``classes``."""
@@ -55,6 +56,11 @@ def run(
         found = network.run(data, y, attribute, repeatable=repeatable)
         if y is None or settled is None or len(settled) != found.outputs.logits.shape[1]:
             settled = _classes(network, found.y, classes, names)
+    if threshold is not None and not found.takes_threshold:
+        raise InputError(
+            f"With a model, threshold is a probability, but {network.head_name} does not predict "
+            "by its most probable class. Leave it out, or give scores= in place of the model."
+        )
     if repeatable and found.outputs.embeddings is None:
         raise InputError(f"{network.head_name} has no embeddings, so it cannot be tracked.")
     return network, found._replace(classes=settled)

@@ -87,7 +87,9 @@ def repair(
     layer, bias = None, True
     if model is not None or data is not None:
         models.refuse_arrays(predictions=predictions, scores=scores, embeddings=embeddings)
-        network, found = models.run(model, data, y, attribute, head, classes=classes)
+        network, found = models.run(
+            model, data, y, attribute, head, classes=classes, threshold=threshold
+        )
         classes = found.classes
         y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
         present = models.last_layer(network, found.outputs)

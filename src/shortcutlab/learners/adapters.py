@@ -71,6 +71,7 @@ class ModelPass(NamedTuple):
     repeat: Callable[[], Outputs]  # Runs the model over the data again, with its present weights.
     inputs: Sequence[Any] | None = None  # Each row's text, pair of texts, image path or image.
     classes: Any = None  # The label of each output as ``y`` spells it, where that is settled.
+    takes_threshold: bool = True  # Whether the logits give the model's own probabilities.
 
 
 class Adapter(Network, Protocol):

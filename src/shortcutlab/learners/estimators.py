@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
@@ -65,7 +66,15 @@ class EstimatorAdapter(Adapter):
         x = self._features(data)
         outputs = self.outputs(x)
         is_texts = isinstance(x, list | pd.Series) and isinstance(next(iter(x)), str)
-        return ModelPass(outputs, y, attribute, lambda: self.outputs(x), [*x] if is_texts else None)
+        return ModelPass(
+            outputs,
+            y,
+            attribute,
+            lambda: self.outputs(x),
+            [*x] if is_texts else None,
+            takes_threshold=hasattr(self._model, "predict_proba")
+            and np.allclose(softmax(outputs.logits, 1), self._model.predict_proba(x), atol=1e-4),
+        )
 
     def outputs(self, x: Any) -> Outputs:
         try:
