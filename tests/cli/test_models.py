@@ -110,6 +110,16 @@ def test_a_layer_that_cannot_go_into_the_model_is_still_reported(cli):
     assert (sl.Repair.load("out").helped, Path("out/model").exists()) == (False, False)
 
 
+def test_a_repair_that_gives_no_model_leaves_the_earlier_one(cli):
+    save_classifier("bert", "given")
+    save_classifier("bert", "swapped", id2label={0: "fresh", 1: "rotten"})
+    command = "repair", *TEXT, "--out", "out", "--overwrite", "--model"
+    cli(*command, "given")
+    first = content("out")
+    assert "left as it was" in cli(*command, "swapped").err
+    assert content("out") == first
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

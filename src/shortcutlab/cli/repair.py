@@ -104,6 +104,8 @@ def repair(
             seed=seed,
         )
     obstacle = None if model is None else models.obstacle(fix, given["model"])
+    if obstacle and (folder.path / MODEL).exists():
+        raise InputError(f"No model was written, so {folder.path} is left as it was. {obstacle}")
     saved = None if obstacle else given.get("model")
     report = fix.save(directory, overwrite=overwrite, inputs=inputs, model=saved)
     sides = {"Before": fix.before["groups"], "After": fix.after["groups"]}
