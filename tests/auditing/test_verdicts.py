@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from auditing.simulated import labels, predictions
 from scipy.special import expit
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
 from shortcutlab import InputError, audit
+from shortcutlab.auditing.gates import check_audit
 
 ROOT = Path(__file__).parents[2]
 CALIBRATION = runpy.run_path(str(ROOT / "benchmarks/calibration.py"))
@@ -78,6 +79,111 @@ def test_a_threshold_that_no_negative_reaches_does_not_turn_harder_rows_into_a_p
     y, blurry = (rng.random(20_000) < 0.05).astype(int), rng.integers(2, size=20_000)
     score = np.where(blurry, 1.5, 3) * (2 * y - 1) + rng.normal(size=20_000)
     assert audit(y=y, attribute=blurry, predictions=(score > 2.8) * 1).verdict == "inconclusive"
+
+
+def test_a_pull_on_harder_rows_is_not_cleared_as_growing_noise(rng):
+    y, site = (rng.random(8000) < 0.1).astype(int), rng.integers(2, size=8000)
+    guess = rng.random(8000) < np.array([[0.007, 0.23], [0.75, 0.6]])[y, site]
+    found = audit(y=y, attribute=site, predictions=guess * 1)
+    assert (found.verdict, first(found)["reason"]) == ("inconclusive", "harder_or_pulled")
+
+
+def test_a_large_and_lopsided_rise_in_errors_is_not_cleared():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        y, site = rng.integers(2, size=(2, 1000))
+        guess = rng.random(1000) < np.array([[0.02, 0.7], [0.98, 0.92]])[y, site]
+        assert audit(y=y, attribute=site, predictions=guess * 1).verdict != "no_reliance"
+
+
+def test_a_calibrated_model_that_falls_back_on_the_prior_is_not_accused(rng):
+    y, blur = (rng.random(20_000) < 0.03).astype(int), rng.integers(3, size=20_000)
+    signal = 3 - 0.9 * blur
+    odds = signal * (signal * (y - 0.5) + rng.normal(size=20_000)) + np.log(0.03 / 0.97)
+    assert not audit(y=y, attribute=blur, scores=odds).relies
+
+
+def test_scores_that_shrink_over_three_grades_are_no_pull(rng):
+    y, blur = (rng.random(20_000) < 0.03).astype(int), rng.integers(3, size=20_000)
+    odds = (4 * y - 4.5 + rng.normal(size=20_000)) * (1 - 0.3 * blur)
+    assert not audit(y=y, attribute=blur, scores=odds).relies
+
+
+def test_scores_do_not_excuse_a_threshold_that_depends_on_the_attribute():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        y, site = (rng.random(4000) < 0.1) * 1, rng.integers(2, size=4000)
+        score = 2 * y - 1 + rng.normal(size=4000)
+        found = audit(y=y, attribute=site, scores=score, predictions=(score > 1.5 - 0.6 * site) * 1)
+        assert found.verdict in ("relies", "inconclusive")
+
+
+def test_probabilities_of_exactly_zero_do_not_hide_a_pull(rng):
+    y, site = (rng.random(4000) < 0.02).astype(int), rng.integers(2, size=4000)
+    chance = expit(1.2 * y + site + 0.8 * rng.normal(size=4000) - 5.2).round(2)
+    assert (chance == 0).mean() > 0.1
+    assert audit(y=y, attribute=site, scores=chance).relies
+
+
+def test_a_forest_on_harder_rows_is_cleared(rng):
+    y, blurry = rng.integers(2, size=(2, 6000))
+    x = ((3.5 - 1.7 * blurry) * (y - 0.5))[:, None] + rng.normal(size=(6000, 2))
+    forest = RandomForestClassifier(20, random_state=0).fit(x[:1000], y[:1000])
+    found = audit(y=y[1000:], attribute=blurry[1000:], scores=forest.predict_proba(x[1000:]))
+    assert (found.verdict, first(found)["reason"]) == ("no_reliance", "harder")
+
+
+def test_scores_of_only_zero_and_one_are_read_as_predictions(rng):
+    y, blurry = (rng.random(20_000) < 0.1).astype(int), rng.integers(2, size=20_000)
+    guess = (3 - 1.5 * blurry) * (y - 0.5) + rng.normal(size=20_000) > 1.3
+    found = audit(y=y, attribute=blurry, scores=guess * 1.0)
+    assert not found.relies
+    assert (
+        first(found)["pull"] == first(audit(y=y, attribute=blurry, predictions=guess * 1))["pull"]
+    )
+
+
+def test_a_pull_that_wrong_labels_may_only_partly_explain_is_left_open():
+    simulate = CALIBRATION["WITH_RELIANCE"]["A shortcut, 5% wrong labels declared"]
+    case = simulate(np.random.default_rng(0))
+    found = audit(predictions=case.pop("scores").argmax(axis=1), **case)
+    assert (found.verdict, first(found)["reason"]) == ("inconclusive", "wrong_labels")
+    assert "whether wrong labels explain" in found.summary[0]
+    assert CALIBRATION["verdicts"](simulate, range(12), scored=False)["no_reliance"] == 0
+
+
+def test_declaring_more_wrong_labels_than_there_are_errors_does_not_clear_a_shortcut(rng):
+    y, site = CALIBRATION["skewed"](rng, 3000, 0.8)
+    guess = np.where(rng.random(3000) < 0.25, site, y)
+    found = audit(y=y, attribute=site, predictions=guess, label_noise=0.05)
+    assert (found.verdict, first(found)["reason"]) == ("inconclusive", "label_noise_too_high")
+    assert "Give a lower share" in str(found)
+
+
+def test_a_tiny_group_leaves_the_other_values_bounded(rng):
+    site = np.repeat(["a", "b", "c"], [2000, 2000, 4])
+    y = np.arange(len(site)) % 2
+    guess = np.where(rng.random(len(y)) < 0.9, y, 1 - y)
+    found = audit(y=y, attribute=site, predictions=guess)
+    pull = first(found)["pull"]
+    assert (found.verdict, pull["bounded"]["attributes"]) == ("too_few_rows", ["a", "b"])
+    assert pull["bounded"]["bound"] < 0.06 < 0.5 < pull["bound"]
+    assert "for some values: a and b." in str(found)
+
+
+@pytest.mark.parametrize(
+    ("label", "lost", "grew"), [(7, 0.8, True), (3, 0.8, True), (7, 0.3, False)]
+)
+def test_a_pull_that_grows_in_one_label_of_many_fails_against_a_baseline(rng, label, lost, grew):
+    y, mark = rng.integers(100, size=50_000), rng.integers(2, size=50_000)
+
+    def audited(label, lost):
+        wrong = rng.random(len(y)) < np.where((y == label) & (mark == 0), lost, 0.05)
+        guess = (y + wrong * rng.integers(1, 100, size=len(y))) % 100
+        return audit(y=y, attribute=mark, predictions=guess).to_dict()
+
+    failed = check_audit(audited(label, lost), [], audited(7, 0.3)).failed
+    assert any(f"grew in label {label}," in each for each in failed) == grew
 
 
 def test_one_class_of_many_that_needs_its_watermark_is_named(rng):

@@ -38,11 +38,11 @@ def is_constant(rows: EncodedRows) -> bool:
     return rows.predictions is not None and bool((rows.predictions == rows.predictions[0]).all())
 
 
-def _seldom_predicted(rows: EncodedRows) -> bool:
+def _seldom_predicted(rows: EncodedRows, evidence: Evidence) -> bool:
     """Say whether a class is predicted too seldom to show a pull, with no scores to go by."""
     assert rows.predictions is not None
     predicted = np.bincount(rows.predictions + 1, minlength=len(rows.classes) + 1)[1:]
-    return rows.scores is None and bool(predicted.min() < tables.SMALL)
+    return evidence.shift_bounds is None and bool(predicted.min() < tables.SMALL)
 
 
 def _urgency(finding: Finding) -> tuple[int, bool, float]:
@@ -62,12 +62,12 @@ def _examine(
     pull = pairing = core = spurious = None
     verdict, needs_rows = Verdict("no_predictions"), []
     if evidence is not None and rows.predictions is not None:
-        pull = describe_pull(evidence, rows, attribute)
+        counts = partition.total().reshape(len(rows.classes), -1)
+        pull = describe_pull(evidence, rows, attribute, counts)
         pairing = pair_values(rows, attribute, training)
         core = partition.mean(rows.predictions == rows.y).as_correlation()
         if pairing is not None:
             spurious = spurious_correlation(rows, attribute, pairing)
-        counts = partition.total().reshape(len(rows.classes), -1)
         verdict = verdicts.judge(counts, evidence, core, decoding)
         if is_constant(rows) and not verdict.word.startswith("relies"):
             verdict = Verdict("constant_predictor")
@@ -75,7 +75,7 @@ def _examine(
             verdict = Verdict("inconclusive", "class_order")
         elif pull and rows.unlabelled and not verdict.word.startswith("relies"):
             verdict = Verdict("inconclusive", "unlabelled")
-        elif verdict.word == "no_reliance" and _seldom_predicted(rows):
+        elif verdict.word == "no_reliance" and _seldom_predicted(rows, evidence):
             verdict = Verdict("inconclusive", "seldom_predicted")
         elif verdict.word in ("too_few_rows", "inconclusive", "relies"):
             needs_rows = verdicts.needs_rows(partition, evidence, verdict)

@@ -101,9 +101,28 @@ def _worse_verdicts(audit: Document, baseline: Document) -> Iterator[str]:
         if lost_core or (_relies(verdict) and not _relies(was)):
             yield f"The verdict on {name} was {was}, and is now {verdict}."
         elif _relies(verdict) and old is not None and old["pull"] and new["pull"]:
-            now, then = _size(new["pull"]), _size(old["pull"])
-            if difference(now, then).low > 0:
-                yield f"The pull of {name} grew from {then.value:.2f} to {now.value:.2f}."
+            pulls = new["pull"], old["pull"]
+            growth = _label_growth(*pulls) or _mean_growth(*pulls)
+            if growth is not None:
+                yield f"The pull of {name} grew {growth}."
+
+
+def _mean_growth(new: Document, old: Document) -> str | None:
+    now, then = _size(new), _size(old)
+    return f"from {then.value:.2f} to {now.value:.2f}" if difference(now, then).low > 0 else None
+
+
+def _label_growth(new: Document, old: Document) -> str | None:
+    """Say how a pull grew beyond noise in its clearest label, which an average over many hides."""
+    if "label_pull" not in new or "label_pull" not in old:  # Earlier audits have only the average.
+        return None
+    now, then = _size(new["label_pull"]), _size(old["label_pull"])
+    if all(new[key] == old[key] for key in ("label", "attribute", "towards", "given")):
+        if difference(now, then).low > 0:
+            return f"in label {new['label']}, from {then.value:.2f} to {now.value:.2f}"
+    elif new["given"] is None and now.low > old["bound"]:
+        return f"in label {new['label']}, from at most {old['bound']:.2f} to {now.value:.2f}"
+    return None
 
 
 def _size(pull: Document) -> Interval:

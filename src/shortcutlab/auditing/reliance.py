@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 
 from shortcutlab.auditing.inputs import Attribute, EncodedRows, plain
+from shortcutlab.auditing.scores import without_zeros
+from shortcutlab.auditing.verdicts import bounded_values
 from shortcutlab.stats.comparison import Sample
+from shortcutlab.stats.intervals import Array
 from shortcutlab.stats.pulls import Evidence, find_pulls
 
 _RARE = 0.25  # A label is rare if it has less than this part of an even share of the rows.
@@ -16,9 +19,8 @@ def gather_evidence(rows: EncodedRows, label_noise: float) -> list[Evidence]:
     assert rows.predictions is not None
     classes = len(rows.classes)
     controls = [(each.values, each.is_numeric) for each in rows.controls]
-    sample = Sample(
-        rows.y, rows.predictions, classes, rows.scores, rows.subjects, controls, label_noise
-    )
+    scores = None if rows.scores is None else without_zeros(rows.scores)
+    sample = Sample(rows.y, rows.predictions, classes, scores, rows.subjects, controls, label_noise)
     codes = [each.codes for each in rows.attributes]
     if rows.unlabelled:  # Such rows mix the classes, so even a perfect model shows a pull in them.
         codes = [np.where(np.isin(rows.y, rows.unlabelled), -1, each) for each in codes]
@@ -26,7 +28,7 @@ def gather_evidence(rows: EncodedRows, label_noise: float) -> list[Evidence]:
 
 
 def describe_pull(
-    evidence: Evidence, rows: EncodedRows, attribute: Attribute
+    evidence: Evidence, rows: EncodedRows, attribute: Attribute, counts: Array
 ) -> dict[str, Any] | None:
     """Return the most pressing pull, and the bounds on all of them, as an audit stores them."""
     if (pull := evidence.pull) is None:
@@ -45,10 +47,26 @@ def describe_pull(
         "score_shift": pull.shift and pull.shift.to_dict(),
         "by_scores": pull.by_scores,
         "explaining_label_noise": pull.explaining_noise,
-        "bound": min(float(evidence.bounds[evidence.compared].max()), 1.0),
-        "score_bound": evidence.shift_bound,
+        **_bounds(evidence, np.asarray(evidence.compared.any(axis=0))),
         "rare_class": _rare_class(evidence, rows),
+        "bounded": _bounded(evidence, attribute, counts),
     }
+
+
+def _bounds(evidence: Evidence, values: Array) -> dict[str, float | None]:
+    shifts = evidence.shift_bounds
+    return {
+        "bound": min(float(evidence.bounds[evidence.compared & values].max()), 1.0),
+        "score_bound": None if shifts is None else float(shifts[values].max()),
+    }
+
+
+def _bounded(evidence: Evidence, attribute: Attribute, counts: Array) -> dict[str, Any] | None:
+    values = bounded_values(counts, evidence)
+    if values.all() or not values.any():
+        return None
+    names = [plain(attribute.levels[each]) for each in np.flatnonzero(values)]
+    return {"attributes": names, **_bounds(evidence, values)}
 
 
 def _rare_class(evidence: Evidence, rows: EncodedRows) -> dict[str, Any] | None:

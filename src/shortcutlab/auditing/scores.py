@@ -46,6 +46,20 @@ def read_scores(array: NDArray[Any], threshold: float | None, name: str) -> Scor
     return Scores(logs, (second >= second.dtype.type(threshold)).astype(np.intp))
 
 
+def without_zeros(logs: Floats) -> Floats | None:
+    """Return log-probabilities that can be averaged, or None if they are only of 0 and 1.
+
+    A probability of 0, from a forest or from rounding, becomes half of its column's least other.
+    """
+    zero = abs(logs - np.log(_TINY)) < 1e-3
+    if not zero.any():
+        return logs
+    if (zero | (logs > -1e-9)).all():
+        return None
+    least = logs.min(axis=0, where=~zero, initial=0)
+    return np.where(zero, least - logs.dtype.type(np.log(2)), logs)
+
+
 def _one_column(column: NDArray[Any], threshold: float | None, name: str) -> Scores:
     values = _finite(column[:, None], name)[:, 0]
     if column.dtype == np.float64:  # Near 1, single precision would tie probabilities.

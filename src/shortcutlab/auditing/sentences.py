@@ -38,6 +38,7 @@ def explain(finding: Finding, settings: dict[str, Any]) -> list[str]:
             f"There are too few rows to tell whether the model relies on {name}.",
             *_allowances(settings),
             "No pull is established.",
+            *_bounded(finding["pull"]),
             _bound(finding["pull"], "every label that could be compared"),
             *_rare_class(finding["pull"]),
             _more_rows(finding, settings),
@@ -96,13 +97,27 @@ def _explain_inconclusive(finding: Finding, settings: dict[str, Any]) -> list[st
             "Give the model's scores, which show a pull even where it changes no prediction.",
         ]
     scores = "" if finding["pull"]["score_shift"] else " The model's scores may also settle it."
+    if finding["reason"] == "label_noise_too_high":
+        return [
+            f"Reliance on {name} cannot be ruled out: the outputs differ by {name}, and a group "
+            f"has fewer errors than {_share(settings['label_noise'])} of wrong labels would cause.",
+            "Give a lower share as the label noise, and audit again.",
+        ]
+    if finding["reason"] == "wrong_labels":
+        return [
+            f"The model's outputs differ by {name}, but these rows cannot tell whether wrong "
+            "labels explain all of that.",
+            *_allowances(settings),
+            _bound(finding["pull"]),
+            _more_rows(finding, settings) + scores,
+        ]
     return [
         f"The model's outputs differ by {name}, but these rows cannot tell whether it relies on "
         f"{name} or some rows are only harder.",
         *_allowances(settings),
         *_evidence(finding),
         "A pull would leave the other kinds of error as they are, or lower them. Harder rows would "
-        "raise them in step. Neither is shown.",
+        "raise them in step. These rows do not settle which it is.",
         _wrong_labels(finding["pull"], settings),
         _more_rows(finding, settings) + scores,
     ]
@@ -172,7 +187,8 @@ def _allowances(settings: dict[str, Any]) -> list[str]:
     if settings["controls"]:
         parts.append(f"hold {_listed(settings['controls'])} fixed")
     if settings["label_noise"]:
-        parts.append(f"allow for {_share(settings['label_noise'])} of wrong labels")
+        share = _share(settings["label_noise"])
+        parts.append(f"allow for {share} of wrong labels, so they estimate rates by true label")
     return [f"These comparisons {' and '.join(parts)}."] if parts else []
 
 
@@ -211,12 +227,24 @@ def _wrong_labels(pull: dict[str, Any], settings: dict[str, Any]) -> str:
     return f"{found} If you know their share, give it as the label noise."
 
 
-def _bound(pull: dict[str, Any], labels: str = "every label") -> str:
+def _bounded(pull: dict[str, Any], most: int = 12) -> list[str]:
+    if (bounded := pull["bounded"]) is None:
+        return []
+    names = [str(each) for each in bounded["attributes"]]
+    if len(names) > most:
+        names[most:] = [f"{len(names) - most:,} more"]
+    return [
+        f"The rows do rule out a large pull for some values: {_listed(names)}.",
+        _bound(bounded, values="any one of these"),
+    ]
+
+
+def _bound(pull: dict[str, Any], labels: str = "every label", values: str = "any one value") -> str:
     scores = ""
     if (bound := pull["score_bound"]) is not None:
         scores = f", and in its mean score by {_up(bound, 2)} standard deviations at most"
     return (
-        f"In {labels}, the rows of any one value differ from the rest in how often any class is "
+        f"In {labels}, the rows of {values} differ from the rest in how often any class is "
         f"predicted by {_up(100 * pull['bound'], 1)} points at most{scores} (95% confidence)."
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 from shortcutlab.auditing.decoding import Decoding
 from shortcutlab.auditing.partitions import SMALL, Group, Partition
 from shortcutlab.auditing.summary import group_name
-from shortcutlab.stats.harder import near_guessing
+from shortcutlab.stats.harder import LARGE, near_guessing
 from shortcutlab.stats.intervals import Array, Interval
 from shortcutlab.stats.pulls import Evidence
 
@@ -23,9 +23,11 @@ VERDICTS = (
     "no_predictions",
 )
 # "No reliance" needs every change to be below these: in a rate, and in standard deviations.
-RULED_OUT, RULED_OUT_SHIFT = 0.2, 1.0
+RULED_OUT, RULED_OUT_SHIFT = LARGE, 1.0
 # A class's false predictions must also change by less than its share of the rows, or this factor.
 RULED_OUT_RATIO = 2
+# The limit where a pull is seen and put down to wrong labels, with no scores to confirm that.
+RULED_OUT_HIDDEN = RULED_OUT / 2
 _FEWEST_TO_DECODE = 100  # Balanced rows; from fewer, a decoder's failure shows nothing.
 
 
@@ -50,19 +52,36 @@ def judge(counts: Array, evidence: Evidence, core: Interval, decoding: Decoding 
         return Verdict("relies" if decoding is None else _judge_decoding(decoding, core, counts))
     if pull.sign == "unexplained":
         return Verdict("inconclusive", "harder_or_pulled")
+    if evidence.overstated:
+        return Verdict("inconclusive", "label_noise_too_high")
     ample = counts >= SMALL
     if not (evidence.compared.all() and (ample.sum(axis=1) >= 2).all() and ample.any(axis=0).all()):
         return Verdict("too_few_rows")
     if evidence.bounds[:, ~evidence.differs].max(initial=0) >= RULED_OUT:
         return Verdict("too_few_rows")
+    if _may_hide(evidence).any():
+        return Verdict("inconclusive", "wrong_labels")
     if pull.sign == "harder":
         return Verdict("no_reliance", "harder")
-    if (evidence.shift_bound or 0) >= RULED_OUT_SHIFT:
+    if evidence.shift_bounds is not None and evidence.shift_bounds.max() >= RULED_OUT_SHIFT:
         return Verdict("too_few_rows")
     shares = counts.sum(axis=1) / counts.sum()
     if ((evidence.false_bounds >= shares) & (evidence.false_ratios >= RULED_OUT_RATIO)).any():
         return Verdict("too_few_rows", "rare_class")
     return Verdict("no_reliance")
+
+
+def bounded_values(counts: Array, evidence: Evidence) -> Array:
+    """Mark the values that have rows enough, in every label, to rule out a large difference."""
+    found = (evidence.compared & (counts >= SMALL) & (evidence.bounds < RULED_OUT)).all(axis=0)
+    if evidence.shift_bounds is not None:
+        found &= evidence.shift_bounds < RULED_OUT_SHIFT
+    return np.asarray(found & ~_may_hide(evidence))
+
+
+def _may_hide(evidence: Evidence) -> Array:
+    wide = evidence.bounds.max(axis=0) >= RULED_OUT_HIDDEN
+    return np.asarray(evidence.hidden & wide & (evidence.shift_bounds is None))
 
 
 def _judge_decoding(decoding: Decoding, core: Interval, counts: Array) -> str:

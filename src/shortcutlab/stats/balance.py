@@ -16,6 +16,7 @@ from scipy.special import ndtri
 from shortcutlab.stats.intervals import Array
 from shortcutlab.stats.metrics import Codes, Floats
 
+_BLOCK = 50_000  # Rows whose terms are built at a time.
 _MAX_KNOTS = 20
 _MAX_JOINT_TERMS = 400
 _MAX_LEAVES = 32
@@ -33,7 +34,6 @@ class Controls:
     """
 
     def __init__(self, columns: Sequence[tuple[Array, bool]], outputs: Array, classes: int) -> None:
-        from sklearn.preprocessing import PolynomialFeatures
         from sklearn.tree import DecisionTreeRegressor
 
         coded = [np.unique(values, return_inverse=True)[1] for values, _ in columns]
@@ -42,52 +42,65 @@ class Controls:
             joint = self._patterns * (codes.max() + 1) + codes
             _, first, self._patterns = np.unique(joint, return_index=True, return_inverse=True)
         rows = len(self._patterns) / classes
-        affordable = min(rows / _ROWS_A_TERM, _MAX_JOINT_TERMS)
-        if len(first) <= affordable / 2:  # Every combination can have a term of its own.
-            self._terms = _indicators(np.arange(len(first)))
+        self._affordable = min(rows / _ROWS_A_TERM, _MAX_JOINT_TERMS)
+        self._knots = int(np.clip(np.cbrt(rows), 2, _MAX_KNOTS))
+        ranks = np.column_stack(coded).astype(np.int32)
+        self._ranks = ranks[first]  # Of each pattern.
+        if len(first) <= self._affordable / 2:  # Every combination can have a term of its own.
+            self._leaves = None
             return
-
-        def terms(knots: int, degree: int) -> Any:
-            parts = zip(coded, columns, strict=True)
-            each = [_terms(codes, numeric, knots, degree)[first] for codes, (_, numeric) in parts]
-            return sparse.hstack(each, format="csr")
-
-        ranks, leaves = np.column_stack(coded), int(np.clip(affordable / 5, 2, _MAX_LEAVES))
+        leaves = int(np.clip(self._affordable / 5, 2, _MAX_LEAVES))
         tree = DecisionTreeRegressor(
             max_leaf_nodes=leaves, min_samples_leaf=_ROWS_A_TERM, random_state=0
         )
-        leaf = tree.fit(ranks, outputs).apply(ranks[first])
-        parts = [terms(int(np.clip(np.cbrt(rows), 2, _MAX_KNOTS)), 2), _indicators(leaf)]
-        coarse = terms(3, 1)
-        if len(columns) > 1 and coarse.shape[1] ** 2 / 2 <= affordable:
-            products = PolynomialFeatures((2, 2), interaction_only=True, include_bias=False)
-            parts.append(products.fit_transform(coarse))
-        self._terms = sparse.hstack(parts, format="csr")
+        self._leaves = np.unique(tree.fit(ranks, outputs).apply(self._ranks), return_inverse=True)
+        self._numeric = [numeric for _, numeric in columns]
+        counts = [np.bincount(codes) for codes in coded]
+        self._normal = [ndtri((each.cumsum() - each / 2) / len(ranks)) for each in counts]
 
     def balance(self, rows: Codes, sides: Codes, weights: Floats) -> Floats:
         """Return new ``weights`` for these rows; all 0 if the controls tell the two sides apart."""
         from sklearn.linear_model import LogisticRegression
 
         cells, position = np.unique(2 * self._patterns[rows] + sides, return_inverse=True)
-        terms, side = self._terms[cells // 2], cells % 2
+        side, blocks = cells % 2, np.array_split(cells // 2, len(cells) // _BLOCK + 1)
+        terms = sparse.vstack([self._all_terms(each) for each in blocks], format="csr")
         fit = LogisticRegression(C=_WEAK_PENALTY, solver="newton-cholesky", tol=1e-7)
         fit.fit(terms, side, sample_weight=np.bincount(position, weights))
         balanced = weights * abs(side - fit.predict_proba(terms)[:, 1])[position]
         least = max(_LEAST_OVERLAP, _LEAST_OVERLAP_SHARE * np.bincount(sides, weights).min())
         return np.asarray(balanced * (balanced.sum() / 2 >= least))
 
+    def _all_terms(self, patterns: Codes) -> Any:
+        from sklearn.preprocessing import PolynomialFeatures
 
-def _indicators(codes: Codes) -> Any:
-    return sparse.eye_array(codes.max() + 1, format="csr")[codes]
+        if self._leaves is None:
+            return _indicators(patterns, len(self._ranks))
+
+        def terms(knots: int, degree: int) -> Any:
+            parts = zip(self._ranks[patterns].T, self._normal, self._numeric, strict=True)
+            return sparse.hstack([_terms(*part, knots, degree) for part in parts], format="csr")
+
+        leaves, leaf = self._leaves
+        parts = [terms(self._knots, 2), _indicators(leaf[patterns], len(leaves))]
+        coarse = terms(3, 1)
+        if len(self._numeric) > 1 and coarse.shape[1] ** 2 / 2 <= self._affordable:
+            products = PolynomialFeatures((2, 2), interaction_only=True, include_bias=False)
+            parts.append(products.fit_transform(coarse))
+        joined = sparse.hstack(parts, format="csr")
+        indices = joined.indices.astype(np.int32), joined.indptr.astype(np.int32)
+        return sparse.csr_array((joined.data, *indices), shape=joined.shape)
 
 
-def _terms(codes: Codes, numeric: bool, knots: int, degree: int) -> Any:
-    """Return a term for each value, or splines of the normal scores, which no outlier stretches."""
-    from sklearn.preprocessing import SplineTransformer
+def _indicators(codes: Codes, size: int) -> Any:
+    return sparse.eye_array(size, format="csr")[codes]
 
-    counts = np.bincount(codes)
-    if not numeric or len(counts) <= knots + degree:
-        return _indicators(codes)
-    normal = ndtri((counts.cumsum() - counts / 2) / len(codes))
-    splines = SplineTransformer(knots, degree, sparse_output=True).fit_transform(normal[:, None])
-    return sparse.csr_array(splines)[codes]
+
+def _terms(codes: Codes, normal: Floats, numeric: bool, knots: int, degree: int) -> Any:
+    """Return a term for each value, or splines of its normal score, which no outlier stretches."""
+    from scipy.interpolate import BSpline
+
+    if not numeric or len(normal) <= knots + degree:
+        return _indicators(codes, len(normal))
+    position = (normal[codes] - normal[0]) / (normal[-1] - normal[0]) * (knots - 1)
+    return BSpline.design_matrix(position, np.arange(-degree, knots + degree), degree)

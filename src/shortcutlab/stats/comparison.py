@@ -53,6 +53,18 @@ class Sample:
         outputs = [self.output(int(each), self.scores is not None) for each in commonest]
         return Controls(self.controls, np.column_stack(outputs), self.classes)
 
+    @cached_property
+    def follows_scores(self) -> bool:
+        """Whether the predictions are the highest scores or, of two classes, one threshold's."""
+        if self.scores is None:
+            return False
+        if self.classes == 2:
+            odds = self.scores[:, 1] - self.scores[:, 0]
+            highest = odds[self.predictions == 0].max(initial=-np.inf)
+            return bool(highest <= odds[self.predictions == 1].min(initial=np.inf))
+        chosen = self.scores[np.arange(len(self.y)), self.predictions]
+        return bool((chosen == self.scores.max(axis=1))[self.predictions >= 0].all())
+
     def output(self, of: int | Codes, scored: bool) -> Array:
         """Return every row's output for one class, or for a class of its own."""
         if not scored:
@@ -78,12 +90,17 @@ class Errors(NamedTuple):
 
 
 class Sides:
-    """Rows on two sides (or on neither, as −1), weighted so that their controls match."""
+    """The rows whose code is ``value`` and the rest, weighted so that their controls match.
 
-    def __init__(self, sample: Sample, sides: Codes, weights: Floats | None = None) -> None:
+    Rows whose code is −1 are on neither side.
+    """
+
+    def __init__(
+        self, sample: Sample, codes: Codes, value: int = 1, weights: Floats | None = None
+    ) -> None:
         self.sample, self.shape = sample, (2, sample.classes)
-        self.rows = np.flatnonzero(sides >= 0)
-        self.y, self.side = sample.y[self.rows], sides[self.rows].astype(np.intp)
+        self.rows, self._codes = np.flatnonzero(codes >= 0), codes
+        self.y, self.side = sample.y[self.rows], (codes[self.rows] == value).astype(np.intp)
         self.cells = self.side * sample.classes + self.y
         self.counts = self._by_cell(None)
         self.weights = np.ones(len(self.rows)) if weights is None else weights[self.rows]
@@ -101,6 +118,19 @@ class Sides:
         self.worth = self.totals**2 / self._by_cell(self.weights**2).clip(1e-300)
         strays = self.strays(sample.label_noise)
         self.compared = self.overlaps & (self.counts > strays + 2 * np.sqrt(strays)).all(axis=0)
+
+    @cached_property
+    def spread(self) -> Floats:
+        """How much the score of a row's own label varies on each side, within a label and a value.
+
+        Differences between the values that make up the rest are no part of it.
+        """
+        own = self.sample.output(self.sample.y, scored=True)[self.rows]
+        groups = self._codes[self.rows].astype(np.intp) * self.sample.classes + self.y
+        totals = np.bincount(groups, self.weights).clip(1e-300)
+        left = own - (np.bincount(groups, self.weights * own) / totals)[groups]
+        variances = self._by_cell(self.weights * left**2) / self.totals
+        return np.asarray(np.sqrt(variances @ (self.compared * self.counts.min(axis=0))))
 
     def strays(self, noise: Array | float) -> Array:
         """Return the rows of any one label that wrong labels alone would give each side."""
@@ -258,11 +288,11 @@ class Comparison:
             members = csr_array((sides.weights[at], position), shape=(2 * classes, len(block)))
             sums += members @ block, members @ block**2
         means, squares = sums.reshape(2, *sides.shape, classes) / sides.totals[..., None]
-        self.spreads = (squares - means**2).clip(0)
+        spreads = (squares - means**2).clip(0)
         # A few rows can happen to agree, so no side counts as less varied than both together.
         counts = sides.counts[..., None]
-        together = (counts * self.spreads).sum(axis=0) / (counts.sum(axis=0) - 2).clip(1)
-        return means, np.maximum(self.spreads * counts / (counts - 1).clip(1), together)
+        together = (counts * spreads).sum(axis=0) / (counts.sum(axis=0) - 2).clip(1)
+        return means, np.maximum(spreads * counts / (counts - 1).clip(1), together)
 
 
 def _rest(values: Array) -> Floats:

@@ -21,11 +21,13 @@ from shortcutlab.stats.metrics import Floats
 # A million rows can establish a difference that matters to no one.
 NEGLIGIBLE = 0.01  # In a rate; less for false predictions of a class with under 10% of the rows.
 NEGLIGIBLE_SHIFT = 0.1  # In a score, in standard deviations within a label.
+LARGE = 0.2  # A change in a rate that a clearance must rule out, or put down to harder rows.
 _LEAST_DEVIATION = 0.05  # Scores that hardly vary must not make a tiny shift look large.
 _EVENNESS = 1 / 2  # Harder rows raise each kind of error by at least this share of another's rise.
 _IF_BOTH_RISE = 1 / 4  # That share is cut to this part, once both kinds are seen to rise.
 _SLACK = 0.15  # Among more than two classes, noise follows the probit scale only roughly.
 _HARDER_ALPHA = 0.005  # The chance that a rise by luck lets a pull pass for harder rows.
+_NOISIER = 0.4  # Of `_calming`: scores that vary a fifth less on one side than on the other.
 _FEW = 10
 _FURTHEST = 1e-9  # The least rate that a limit may have.
 
@@ -45,6 +47,24 @@ def read_signs(comparison: Comparison) -> Signs:
     """
     found = [_signs(comparison, noise) for noise in {0.0, comparison.sample.label_noise}]
     return Signs(*np.all(found, axis=0))
+
+
+def hidden_by_wrong_labels(comparison: Comparison) -> bool:
+    """Say whether there would be a sign of a pull, if no labels were declared wrong."""
+    return bool(comparison.sample.label_noise and _signs(comparison, 0.0).unexplained.any())
+
+
+def weigh(predicted: Signs, scored: Signs, scores: Comparison, steady: bool) -> Signs:
+    """Return the signs in the predictions, given those in the scores from which they follow.
+
+    Past an off-centre threshold, harder rows can move one kind of error alone. Scores that show
+    harder rows, or ``steady`` means with a wider spread, therefore put a pull in doubt.
+    """
+    noisier = steady and _calming(scores).max() >= _NOISIER
+    harder = (scored.differs.any(axis=0) | noisier) & ~scored.unexplained.any(axis=0)
+    settled = steady or scored.differs.any()
+    unexplained = predicted.pulled if settled else predicted.unexplained
+    return Signs(predicted.pulled & ~harder, predicted.differs, unexplained)
 
 
 def deviations(comparison: Comparison) -> Floats:
@@ -88,26 +108,40 @@ def _signs(comparison: Comparison, noise: float) -> Signs:
         share = np.where(lenient & follow.rises(plainly), _IF_BOTH_RISE, 1)
         return _excess(lead, follow, share, most[:, None], slack)
 
-    def beyond_harder(lenient: bool) -> Array:
-        first = excess(false, missed, calmer, lenient=lenient)
+    def beyond_harder(most: Floats, lenient: bool) -> Array:
+        first = excess(false, missed, most, lenient=lenient)
         found = (first.low > 0) & (
-            excess(recalled, others.swapped(), calmer[::-1], lenient=lenient).low > 0
+            excess(recalled, others.swapped(), most[::-1], lenient=lenient).low > 0
         )
         if classes > 2 and not comparison.scored:  # The errors go to this class and no other.
-            alone = excess(false, stray, calmer, lenient=lenient).low > 0
+            alone = excess(false, stray, most, lenient=lenient).low > 0
             found |= alone & false.rises(1) & (first.value > 0)
         return np.asarray(found)
 
     own_matters, false_matters = _matters(comparison, errors)
     matters = own_matters | false_matters
-    pulled = beyond_harder(lenient=True) & matters
+    pulled = beyond_harder(calmer, lenient=True) & matters
     by_own, by_others = recalled.rises(firmly) & own_matters, false.rises(firmly) & false_matters
     also = missed.rises(clearly)
     if classes > 2:
         also |= (others if comparison.scored else stray).rises(clearly)
     unexplained = (by_own & ~others.swapped().rises(clearly)) | (by_others & ~also)
-    unexplained |= beyond_harder(lenient=False) & matters
+    # In predictions, growing noise looks just like a shrinking signal together with a pull. It is
+    # therefore reason enough not to claim a pull, but not to rule one out.
+    unexplained |= beyond_harder(calmer * comparison.scored, lenient=False) & matters
     if not comparison.scored:
+        # A large change passes for harder rows only if the estimates, too, are even enough. Of
+        # two classes, one that outruns the other kind of error by 40 points must be shown to be.
+        own_lead, false_lead = _leads(errors)
+        first, second = (
+            excess(lead, follow, np.zeros(2), lenient=False)
+            for lead, follow in ((false, missed), (recalled, others.swapped()))
+        )
+        large = by_own & (own_lead >= LARGE) | by_others & (false_lead >= LARGE)
+        unexplained |= large & (first.value > 0) & (second.value > 0)
+        if classes == 2:
+            lopsided = large & (own_lead + false_lead >= 2 * LARGE)
+            unexplained |= lopsided & (first.high > 0) & (second.high > 0)
         pulled |= by_own & _known_only_here(comparison, errors)
     return Signs(pulled, by_own | by_others | pulled | unexplained, unexplained | pulled)
 
@@ -175,15 +209,19 @@ def _calming(comparison: Comparison) -> Floats:
 
     Noise leaves a mean score where it was, but a model that is less sure shrinks mean and spread.
     """
-    weights = comparison.sides.compared * comparison.sides.counts.min(axis=0)
-    spread = np.sqrt(comparison.spreads.mean(axis=2) @ weights).clip(1e-12)
+    spread = comparison.sides.spread.clip(1e-12)
     return np.asarray((2 * (1 - spread / spread[::-1])).clip(0, 1))
+
+
+def _leads(errors: Errors) -> tuple[Floats, Floats]:
+    """Return how much more a side is given a class, on the class's own label and on the others."""
+    missed, false = errors.missed.value, errors.false.value
+    return missed[::-1] - missed, false - false[::-1]
 
 
 def _matters(comparison: Comparison, errors: Errors) -> tuple[Array, Array]:
     """Say where a side's lead is not negligible, on the class's own label and on the others."""
-    own = errors.missed.value[::-1] - errors.missed.value
-    false = errors.false.value - errors.false.value[::-1]
+    own, false = _leads(errors)
     if comparison.scored:
         each = deviations(comparison)
         typical = comparison.sample.shares @ each

@@ -15,7 +15,7 @@ from scipy.special import chdtrc
 from shortcutlab.stats import intervals
 from shortcutlab.stats.comparison import Comparison, Sample, Sides
 from shortcutlab.stats.groups import group_counts
-from shortcutlab.stats.harder import Signs, deviations, read_signs
+from shortcutlab.stats.harder import Signs, deviations, hidden_by_wrong_labels, read_signs, weigh
 from shortcutlab.stats.intervals import ALPHA, Array, Interval
 from shortcutlab.stats.metrics import Codes, Floats
 
@@ -57,9 +57,11 @@ class Evidence:
     overlaps: Array  # The same, but for wrong labels.
     differs: Array  # For each value: whether its rows are seen to differ from the rest.
     bounds: Floats  # For each label and value: on the change in any class's rate.
-    shift_bound: float | None
+    shift_bounds: Floats | None  # For each value: on the change in any mean score.
     false_bounds: Floats  # For each class: on the change in its rate among the other labels.
     false_ratios: Floats  # The same as a factor, which may be infinite.
+    hidden: Array  # For each value: whether only the declared wrong labels hide a sign of a pull.
+    overstated: bool  # Whether some group has fewer errors than those wrong labels would cause.
 
 
 def find_pulls(sample: Sample, attributes: Sequence[Codes], alpha: float = ALPHA) -> list[Evidence]:
@@ -112,12 +114,13 @@ def _examine(sample: Sample, codes: Codes, size: int, alpha: float, bound_alpha:
     mirrored = classes == 2 and sample.predictions.min() >= 0
     alpha /= (1 if mirrored else 2 * classes) * (1 if sample.scores is None else 2)
     compared, overlaps = np.zeros((2, classes, size), bool)
-    bounds, pulls, shifts = np.ones((classes, size)), [], [0.0]
-    differs = np.zeros(size, bool)
+    bounds, pulls, shifts = np.ones((classes, size)), [], np.zeros(size)
+    differs, hidden = np.zeros((2, size), bool)
+    overstated = False
     false_bounds, false_ratios = np.zeros(classes), np.ones(classes)
     for value in _values(size):
         columns = slice(None) if size == 2 else slice(value, value + 1)
-        sides = Sides(sample, np.where(codes < 0, -1, codes == value))
+        sides = Sides(sample, codes, value)
         compared[:, columns], overlaps[:, columns] = (
             sides.compared[:, None],
             sides.overlaps[:, None],
@@ -135,16 +138,25 @@ def _examine(sample: Sample, codes: Codes, size: int, alpha: float, bound_alpha:
         false_ratios = np.maximum(false_ratios, _ratio_bound(false))
         if len(measures) > 1:
             gaps = _size(_gap(measures[1].by_label(bound_alpha))) / deviations(measures[1])
-            shifts.append(float(gaps[sides.compared].max()))
-            if signs[1].differs.any() or shifts[-1] < _STEADY_SCORES:
-                # The scores settle what the predictions alone leave open.
-                signs[0] = signs[0]._replace(unexplained=signs[0].pulled)
+            shifts[columns] = gaps[sides.compared].max()
+            if sample.follows_scores:
+                signs[0] = weigh(signs[0], signs[1], measures[1], shifts[value] < _STEADY_SCORES)
+        if hidden_by_wrong_labels(measures[0]):
+            hidden[columns] = True
+            overstated |= bool((measures[0].by_label(alpha / (2 * classes)).low >= 1).any())
         pulls.append(_clearest(measures, signs, _gap(rates), value, size))
         differs[columns] = pulls[-1].sign != "none"
-    shift_bound = None if sample.scores is None else max(shifts)
-    pull = min(pulls, key=_rank, default=None)
     return Evidence(
-        pull, compared, overlaps, differs, bounds, shift_bound, false_bounds, false_ratios
+        pull=min(pulls, key=_rank, default=None),
+        compared=compared,
+        overlaps=overlaps,
+        differs=differs,
+        bounds=bounds,
+        shift_bounds=None if sample.scores is None else shifts,
+        false_bounds=false_bounds,
+        false_ratios=false_ratios,
+        hidden=hidden,
+        overstated=overstated,
     )
 
 
@@ -165,7 +177,7 @@ def _confirmed(
     rarity = (counts > 0) * counts.sum(axis=1, keepdims=True) / counts.clip(1)
     mix = (counts > 0).sum(axis=0) / rarity.sum(axis=0).clip(1e-12)  # The least varying one.
     weights = np.where(rest, (mix / mix.sum() * rarity)[sample.y, codes], 1)
-    sides = Sides(sample, np.where(codes < 0, -1, codes == value), weights)
+    sides = Sides(sample, codes, value, weights)
     again = [read_signs(each) for each in _measures(sides, alpha)]
     return [
         Signs(old.pulled & new.pulled, old.differs, old.unexplained & new.unexplained)
