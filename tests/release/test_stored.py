@@ -1,6 +1,7 @@
 """What a release stored is recognised as finished, and what it left unfinished resumes."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,8 @@ pytest.importorskip("torch")
 
 
 @pytest.fixture(autouse=True)
-def _copied(tmp_path):
+def _copied(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "own_code", raising=False)  # Other tests have one too.
     shutil.copytree(HERE / "60f9dfa/stored", tmp_path, dirs_exist_ok=True)
 
 

@@ -44,7 +44,7 @@ def test_a_users_names_stay_text(tmp_path):
 
 def made_up(accuracy, **history):
     task = {"class_names": ["cat", "dog"], "attribute_names": ["grass", "snow"]}
-    task |= {"group_masses": np.full((2, 2), 0.25), "evaluation_counts": np.full((2, 2), 9)}
+    task |= {"group_masses": np.full((2, 2), 0.25), "evaluation_counts": np.full((2, 2), 90)}
     return sl.Run(
         name="made up",
         status="done",

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -45,7 +47,12 @@ def test_pretrained_weights_load_under_a_new_head(name, tmp_path):
 
 
 def test_bad_weights_and_inputs_are_named():
-    with pytest.raises(sl.InputError, match="Cannot take ResNet-18 weights"):
-        sl.run("digits", settings={"model.kind": "resnet18", "model.pretrained": "absent.pth"})
+    Path("junk.pth").write_text("junk")
+    for name, cause in (
+        ("absent.pth", "There is no .*absent"),
+        ("junk.pth", "Cannot take ResNet-18"),
+    ):
+        with pytest.raises(sl.InputError, match=cause):
+            sl.run("digits", settings={"model.kind": "resnet18", "model.pretrained": name})
     with pytest.raises(sl.InputError, match="A vit needs images"):
         sl.run("parity", settings={"model.kind": "vit"})
