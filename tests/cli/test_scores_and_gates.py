@@ -192,6 +192,7 @@ def test_two_score_flags_are_two_classes_or_two_models(audit, table):
         ("--embeddings p_* --fail-on relies", 4),
         ("--prediction fair --prediction hooked --fail-on worse", 3),
         ("--prediction fair --prediction twin --fail-on worse", 0),
+        ("--prediction fair --prediction twin --where part=few --fail-on worse", 4),
         ("--prediction hooked --prediction fair --fail-on worse --fail-on relies", 0),
         ("--prediction hooked --prediction leans --fail-on relies", 3),
     ],

@@ -188,6 +188,23 @@ class ResultFolder:
                 draw(result, stage)
         return self.path / REPORT
 
+    @contextmanager
+    def creating(self) -> Iterator[Path]:
+        """Yield an empty folder that then becomes this one, which must not exist yet.
+
+        That is one rename, and so much quicker than `replacing`. It is for ``dedicated`` folders
+        whose parent the caller has locked.
+        """
+        stage = self.path.with_name(f".{self.path.name}.partial")
+        with storage.writing(self.path, staged_in=stage):
+            shutil.rmtree(stage, ignore_errors=True)  # A kill may have left it.
+            try:
+                stage.mkdir(parents=True)
+                yield stage
+                stage.rename(self.path)
+            finally:
+                shutil.rmtree(stage, ignore_errors=True)
+
     def clear(self) -> None:
         """Delete the result, and any replacement that was begun."""
         with self.replacing():

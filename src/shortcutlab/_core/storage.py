@@ -175,10 +175,11 @@ def write_parquet(path: Path, table: "pd.DataFrame") -> None:
 
 def read_parquet(path: Path) -> "pd.DataFrame":
     """Read a table that `write_parquet` stored."""
-    import pandas as pd
+    from pyarrow import parquet
 
     try:
-        return pd.read_parquet(path)
+        with parquet.ParquetFile(path) as file:
+            return file.read(use_threads=False).to_pandas(use_threads=False)
     except (OSError, ValueError) as error:
         raise InputError(f"{path} is missing or damaged.") from error
 

@@ -57,6 +57,12 @@ def check_comparison(comparison: Document, fail_on: Sequence[str]) -> Outcome:
         elif comparison["verdict"] in (WORSE, "mixed"):
             outcome.failed.append(comparison["summary"][0])
         outcome.failed.extend(_worse_verdicts(comparison["after"], comparison["before"]))
+        if list(fail_on) == [WORSE]:  # With other words, the second audit's check has said so.
+            outcome.undecided.extend(
+                f"The verdict on {each['name']} is {each['verdict']}."
+                for each in comparison["after"]["attributes"]
+                if not _is_decided(each["verdict"])
+            )
     return outcome
 
 

@@ -1,15 +1,13 @@
 """A probe maps a network to named numbers; a recorder keeps them through training."""
 
-import sys
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.threads import one_blas_thread
 from shortcutlab.learners.base import LARGEST_LOGIT, Arrays, Network, Outputs, within_range
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Floats
@@ -51,8 +49,7 @@ class Recorder:
         """Record a step, replacing an earlier record of it, and return its single numbers."""
         snapshot = _Snapshot(network)
         values = {"step": np.array(step)}
-        # On matrices this small, more threads are slower, and would change the rounding.
-        with _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             readings = [_checked(probe(snapshot)) for probe in self._probes]
         for reading in readings:
             for name, value in reading.items():
@@ -87,12 +84,6 @@ class Recorder:
             name: {step: np.asarray(value) for step, value in zip(self.steps, values, strict=True)}
             for name, values in arrays.items()
         }
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(modules: int) -> ThreadpoolController:
-    """Search the loaded libraries again only after an import, since a search takes milliseconds."""
-    return ThreadpoolController()
 
 
 def _checked(reading: object) -> dict[str, NDArray[Any]]:

@@ -73,7 +73,9 @@ class Run:
     @property
     def final(self) -> dict[str, float]:
         """The last row of the history."""
-        return self.history.tail(1).to_dict("records")[0] if len(self.history) else {}
+        if self.history.empty:
+            return {}
+        return dict(zip(self.history, self.history.tail(1).to_numpy(object)[0], strict=True))
 
     @property
     def threshold(self) -> float:

@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from threadpoolctl import threadpool_limits
-
 from shortcutlab._core import plugins
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.folders import ResultFolder
 from shortcutlab._core.randomness import child_seed
+from shortcutlab._core.threads import one_blas_thread
 from shortcutlab.learners.base import Arrays, Learner
 from shortcutlab.learners.choose import make_learner
 from shortcutlab.methods import TrainingContext
@@ -138,7 +137,7 @@ class Runner:
         )
         try:
             # One thread, as in a sweep, to round alike.
-            with threadpool_limits(1, user_api="blas"), plugins.frozen():
+            with one_blas_thread(), plugins.frozen():
                 learner = method.fit(context)
             if not isinstance(learner, Learner):
                 raise InputError(

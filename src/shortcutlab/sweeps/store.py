@@ -55,9 +55,14 @@ def keep_run(folder: ResultFolder, key: str, run: Run) -> Run:
     """Store a run, unless another sweep just has, and return it without its arrays."""
     own = _run_folder(folder.path, key)
     with folder.locked():
-        if earlier := find_run(folder.path, key):
+        if not own.path.exists():
+            with own.creating() as stage:
+                run_store.write_run(run, stage)
+            run.directory = own.path
+        elif earlier := find_run(folder.path, key):
             return earlier
-        run_store.save_run(run, own.next if own.next.path.is_dir() else own)
+        else:
+            run_store.save_run(run, own.next if own.next.path.is_dir() else own)
     return without_arrays(run)
 
 

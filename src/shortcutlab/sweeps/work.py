@@ -8,12 +8,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from shortcutlab._core import plugins
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.folders import ResultFolder
 from shortcutlab._core.sources import own_digest, sources_of
+from shortcutlab._core.threads import one_blas_thread
 from shortcutlab.runs import store
 from shortcutlab.runs.key import Table
 from shortcutlab.runs.results import Run
@@ -144,7 +143,7 @@ class _OneThread:
 
         with self._lock:
             if not self._runs:
-                self._limits.enter_context(threadpool_limits(1, user_api="blas"))
+                self._limits.enter_context(one_blas_thread())
             self._runs += 1
 
     def __exit__(self, *_: object) -> None:
