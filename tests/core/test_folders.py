@@ -214,3 +214,23 @@ def test_a_figure_of_the_user_is_no_obstacle_to_a_result_that_never_draws_it():
     storage.write_text(Path("out/figures/c.png"), "mine")
     save("new", ["a.npy"])
     assert contents()["figures/c.png"] == "mine"
+
+
+VERSION_1 = {
+    "note.json": '{"format": "shortcutlab.note", "format_version": 1}',
+    "listed.npy": "half of a newer result",
+    ".shortcutlab/old/listed.npy": "old",
+    ".shortcutlab/swap.json": """{"format": "shortcutlab.swap", "format_version": 1,
+        "source": ".shortcutlab/new", "incoming": ["listed.npy"]}""",
+    ".shortcutlab/files.json": """{"format": "shortcutlab.files", "format_version": 1, "files": {
+        "note.json": {"kind": "note", "stamp": [51, 0]},
+        "listed.npy": {"kind": "note", "stamp": [3, 0]}}}""",
+}
+
+
+def test_version_1_of_the_list_and_of_the_journal_is_read():
+    for name, text in VERSION_1.items():
+        storage.write_text(Path("out", name), text)
+    folder = ResultFolder("out", NOTE)
+    assert folder.read(contents)["listed.npy"] == "old"
+    assert folder.files() == ["note.json", "listed.npy"]
