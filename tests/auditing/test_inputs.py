@@ -284,3 +284,22 @@ def test_ids_are_refused(rng):
 )
 def test_bins_are_in_the_order_of_their_numbers(bins):
     assert read([0, 1, 0, 1], pd.Series(bins)).attributes[0].codes.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("job", "name"),
+    [("audit", "controls"), ("audit", "subjects"), ("repair", "subjects"), ("repair", "test")],
+)
+def test_every_column_must_fit_the_index_of_the_data_when_y_has_none(job, name):
+    from sklearn.linear_model import LogisticRegression
+
+    import shortcutlab as sl
+
+    rng = np.random.default_rng(0)
+    y, site = rng.integers(2, size=(2, 200))
+    data = pd.DataFrame({"a": y + rng.normal(size=200), "b": site}, index=np.arange(200) * 7 + 3)
+    column = pd.Series(np.arange(200) % (2 if name == "test" else 50), data.index)
+    model = LogisticRegression().fit(data, y)
+    assert getattr(sl, job)(model, data, y=y, attribute=site, **{name: column}).verdict
+    with pytest.raises(InputError, match=f"data and {name} have the same ids in different orders"):
+        getattr(sl, job)(model, data, y=y, attribute=site, **{name: column.iloc[::-1]})

@@ -87,7 +87,16 @@ def audit(
         )
     if model is not None or data is not None:
         models.refuse_arrays(predictions=predictions, scores=scores, embeddings=embeddings)
-        _, found = models.run(model, data, y, attribute, head, classes=classes, threshold=threshold)
+        _, found = models.run(
+            model,
+            data,
+            y,
+            attribute,
+            head,
+            classes=classes,
+            threshold=threshold,
+            others={"subjects": subjects, "controls": controls, "inputs": inputs},
+        )
         classes = found.classes
         y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
         inputs = found.inputs if inputs is None else inputs

@@ -20,10 +20,18 @@ class SplitData(NamedTuple):
     label_names: Sequence[str] | None = None  # What a dataset says its numbers stand for.
 
 
-def split_data(data: Any, y: Any, attribute: Any, *, features: Collection[str] = ()) -> SplitData:
+def split_data(
+    data: Any,
+    y: Any,
+    attribute: Any,
+    *,
+    features: Collection[str] = (),
+    others: Mapping[str, Any] | None = None,
+) -> SplitData:
     """Look up ``y`` and ``attribute`` where they name columns, and leave those out of the inputs.
 
-    ``features`` are columns that the model reads in any case.
+    ``features`` are columns that the model reads in any case. ``others`` are the further
+    arguments with a value for each row, whose indexes must fit too.
     """
     # Many projects have a module of their own called datasets, so the inner names are used.
     if is_instance(data, "datasets.dataset_dict", "DatasetDict"):
@@ -31,7 +39,7 @@ def split_data(data: Any, y: Any, attribute: Any, *, features: Collection[str] =
     if is_instance(data, "datasets.arrow_dataset", "Dataset"):
         return _split_dataset(data, y, attribute)
     if isinstance(data, pd.DataFrame | pd.Series) and not isinstance(y, str | None):
-        data = _in_order(data, y, attribute)
+        data = _in_order(data, y, {"attribute": attribute, **(others or {})})
     if not isinstance(data, pd.DataFrame | Mapping):
         if isinstance(y, str) or isinstance(attribute, str):
             raise InputError("y and attribute can name columns only if data is a table.")
@@ -84,7 +92,7 @@ def _named(value: Any, columns: list[Any]) -> list[str]:
     )
 
 
-def _in_order(data: Any, y: Any, attribute: Any) -> Any:
+def _in_order(data: Any, y: Any, others: Mapping[str, Any]) -> Any:
     """Pair rows with their labels by index, as the other arguments are."""
     if np.ndim(y) != 1:
         return data
@@ -93,5 +101,5 @@ def _in_order(data: Any, y: Any, attribute: Any) -> Any:
     for sentence in order.warnings:
         warnings.warn(sentence, stacklevel=5)
     if not isinstance(y, pd.Series):  # Then the index of data is the one that others must fit.
-        order.align(attribute, "attribute")
+        order.align(others, "")
     return data

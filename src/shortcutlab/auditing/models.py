@@ -1,5 +1,6 @@
 """Run a user's model over their data, and put a new last layer into a copy of it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -43,13 +44,14 @@ def run(
     classes: Any = None,
     threshold: float | None = None,
     repeatable: bool = False,
+    others: Mapping[str, Any] | None = None,
 ) -> tuple[Adapter, ModelPass]:
     """Return ``model`` as a network, and its pass over ``data``, which settles ``classes``."""
     network = adapt(model, head)
     if data is None:
         raise InputError("A model needs data: a dataset, a loader or an array of inputs.")
     features = list(getattr(model, "feature_names_in_", ()))
-    data, y, attribute, names = split_data(data, y, attribute, features=features)
+    data, y, attribute, names = split_data(data, y, attribute, features=features, others=others)
     with logs.show(None):
         # Labels that are known already are checked before the pass, which may be long.
         settled = _classes(network, y, classes, names)

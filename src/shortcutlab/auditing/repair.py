@@ -88,7 +88,14 @@ def repair(
     if model is not None or data is not None:
         models.refuse_arrays(predictions=predictions, scores=scores, embeddings=embeddings)
         network, found = models.run(
-            model, data, y, attribute, head, classes=classes, threshold=threshold
+            model,
+            data,
+            y,
+            attribute,
+            head,
+            classes=classes,
+            threshold=threshold,
+            others={"subjects": subjects, "test": test},
         )
         classes = found.classes
         y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs

@@ -99,7 +99,14 @@ class Tracker:
         check_probes(probes)
 
         self._adapter, reading = models.run(
-            model, data, y, attribute, head, classes=classes, repeatable=True
+            model,
+            data,
+            y,
+            attribute,
+            head,
+            classes=classes,
+            repeatable=True,
+            others={"subjects": subjects},
         )
         classes = reading.classes
         if reading.attribute is None and (not probes or training_groups is not None):
