@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
@@ -134,18 +135,13 @@ class ResultFolder:
             raise InputError(f"Cannot write to {self.path}: {nearest} is a file, not a folder.")
         if not os.access(nearest, os.W_OK):
             raise InputError(f"Cannot write to {self.path}: no permission for {nearest}.")
-        if self.exists() and not (resume or self._overwrite):
+        exists = self.exists()
+        if exists and not (resume or self._overwrite):
             raise self.taken(self.format.document, is_ours=True)
         # Which figures an existing result will have is known only once they are drawn.
-        skipped = (f"{FIGURES}/",) if self.exists() else ()
-        self._check_free(
-            [
-                n
-                for n in ownership.matching(self.path, self.format.patterns)
-                if not n.startswith(skipped)
-            ],
-            self._ours(),
-        )
+        names = ownership.matching(self.path, self.format.patterns)
+        due = [name for name in names if not (exists and name.startswith(f"{FIGURES}/"))]
+        self._check_free(due, self._ours())
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -293,11 +289,15 @@ class ResultFolder:
         listed = [MANIFEST] if (self.path / MANIFEST).exists() else []
         swaps.swap(self.path, source, [MANIFEST, *made], [*outgoing, *listed])
 
+    @cached_property
+    def _real_inputs(self) -> set[Path]:
+        """Resolved once, since a data set may have many files and each checkpoint is checked."""
+        return {path.resolve() for path in self._inputs}
+
     def _check_free(self, names: Iterable[str], ours: Manifest) -> None:
-        inputs = {path.resolve() for path in self._inputs}
         for name in names:
             path = self.path / name
-            if inputs and path.resolve() in inputs:
+            if self._inputs and path.resolve() in self._real_inputs:
                 raise InputError(f"{path} is an input, and would be lost. Choose another folder.")
             if name in ours:
                 if ours[name]["kind"] != self.format.kind and not self._overwrite:

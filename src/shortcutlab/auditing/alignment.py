@@ -17,7 +17,7 @@ from shortcutlab.stats.groups import occurring_groups
 from shortcutlab.stats.metrics import Codes
 
 _CLEAR, _LEAD = 3.7, 2.0  # In standard errors: of a dependence, and over the other pairing's.
-_MOST_COLUMNS, _MOST_VALUES = 64, 20
+_MAX_COLUMNS, _MAX_VALUES = 64, 20
 _REMEDY = (
     "To pair rows by id, reorder with .loc[y.index]; to pair them by position, give .to_numpy()."
 )
@@ -98,7 +98,7 @@ class RowOrder:
         if outputs is not None and len(outputs) == len(known):
             last = pd.Series(outputs.reshape(len(known), -1)[:, -1]).infer_objects()
             known = occurring_groups(known, _coarse(last))
-        columns = [_coarse(column) for _, column in table.iloc[:, :_MOST_COLUMNS].items()]
+        columns = [_coarse(column) for _, column in table.iloc[:, :_MAX_COLUMNS].items()]
         by_position = max(_dependence(known, codes) for codes in columns)
         by_id = max(_dependence(known, codes[rows]) for codes in columns)
         if max(by_id, by_position) > _CLEAR and abs(by_id - by_position) > _LEAD:
@@ -122,7 +122,7 @@ def _is_reset(index: pd.Index) -> bool:
 
 def _coarse(column: pd.Series) -> Codes:
     """Return a column as codes, with many different numbers cut into quarters."""
-    if column.dtype.kind in "iuf" and column.nunique() > _MOST_VALUES:
+    if column.dtype.kind in "iuf" and column.nunique() > _MAX_VALUES:
         column = (4 * column.rank(pct=True)).clip(upper=3.5) // 1
     elif column.dtype == object:
         column = column.map(str)

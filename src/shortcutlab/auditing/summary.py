@@ -24,7 +24,7 @@ RATES = {
 MAX_DRAWN = 24
 MAX_LISTED = 200
 SUSPECTS_SHOWN = 50
-_MOST_PRINTED = 16
+_MAX_PRINTED = 16
 
 
 def group_name(group: Mapping[str, Any]) -> str:
@@ -61,12 +61,12 @@ def value_name(record: Mapping[str, Any]) -> str:
 def group_table(sides: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[list[str]]:
     """Return a header and a line for each group, with its accuracy on each of ``sides``."""
     rows = list(zip(*sides.values(), strict=True))
-    if len(rows) > _MOST_PRINTED:
+    if len(rows) > _MAX_PRINTED:
         rows.sort(key=lambda row: row[0]["accuracy"] or 0)
     lines = [
         [group_name(row[0]), f"{row[0]['count']:,}"]
         + [_estimate(side["accuracy"], side["interval"]) for side in row]
-        for row in rows[:_MOST_PRINTED]
+        for row in rows[:_MAX_PRINTED]
     ]
     more = len(rows) - len(lines)
     return [["Group", "Rows", *sides], *lines] + [[f"and {more:,} more groups"]] * bool(more)
@@ -79,7 +79,7 @@ def rate_table(rates: Sequence[Mapping[str, Any]]) -> list[list[str]]:
     names = [name for name in RATES if rates[0][name] is not None]
     lines = [
         [value_name(each), *(_estimate(each[name], each["intervals"].get(name)) for name in names)]
-        for each in rates[:_MOST_PRINTED]
+        for each in rates[:_MAX_PRINTED]
     ]
     header, more = (
         [f"Positive: {rates[0]['label']}", *(RATES[name] for name in names)],

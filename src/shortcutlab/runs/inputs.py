@@ -73,7 +73,7 @@ class FileHashes:
         name = repr(task)
         if name not in self._listed:
             self._listed[name] = {
-                key: self.of_files(f"{name} {key}", partial(map, _full_path, files))
+                key: self.of_files(f"{name} {key}", partial(map, full_path, files))
                 for key, files in task.files().items()
             }
         return self._listed[name]
@@ -86,7 +86,8 @@ class FileHashes:
             if found.missing or not set(found.files).isdisjoint(loaded.module_files().values()):
                 with suppress(InputError, SystemExit):  # The run will say what is wrong.
                     plugins.load(module)
-            self._sources[module] = sources_of(module)
+                found = sources_of(module)
+            self._sources[module] = found
         return self._sources[module]
 
     def constants(self, module: str) -> str:
@@ -117,7 +118,7 @@ class FileHashes:
         return self._files[path]
 
 
-def _full_path(path: Path) -> Path:
+def full_path(path: Path) -> Path:
     return Path(os.path.normpath(Path(path).absolute()))
 
 

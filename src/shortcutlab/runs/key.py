@@ -19,7 +19,7 @@ from shortcutlab._core.hashing import digest_of
 from shortcutlab._core.objects import ObjectDigest
 from shortcutlab._core.settings import PathText
 from shortcutlab.readers.faults import existing, split_key
-from shortcutlab.runs.inputs import FileHashes, FileSet
+from shortcutlab.runs.inputs import FileHashes, FileSet, full_path
 from shortcutlab.runs.specification import Experiment
 
 Table = dict[str, Any]
@@ -172,7 +172,7 @@ class _Scan:
         start, colon, part = text.rpartition(":")
         name, rest = (start, colon + part) if _is_file(start) else (text, "")
         path = Path(os.path.expanduser(name))  # noqa: PTH111  Path.expanduser raises for "~x".
-        full = Path(os.path.normpath(path.absolute()))
+        full = full_path(path)
         if _is_file(str(full)):
             files = self._hashes.of_path(str(full))
         elif (folder := self._hashes.of_folder(full)) is not None:

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,7 @@ class Dispatcher:
         self._workers, self._hashes = workers, hashes
         self._ahead = workers.ahead
         self._bundles: dict[frozenset[FileSet], Any] = {}
+        self._library_digests = cache(library_digests)
         self._sent: set[Job] = set()
         self._warned: set[FileSet] = set()
 
@@ -119,7 +121,7 @@ class Dispatcher:
             table=table,
             build=job.build,
             fingerprint=job.fingerprint,
-            versions=library_digests(job.key.libraries),
+            versions=self._library_digests(frozenset(job.key.libraries)),
             folder=job.folder if self._workers.send is None else None,
             source=own_digest(),
             installed={m: digest for m, digest in job.key.modules.items() if not m.endswith(".py")},

@@ -1,6 +1,5 @@
 """The ``[task]`` table of a public benchmark, or of a user's own table."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -24,8 +23,7 @@ class _ListedSettings(TaskSettings):
     evaluation_rows: int = Field(EVALUATION_ROWS, ge=2)
 
     def _images(self, listing: Any) -> list[Path]:
-        paths = [] if listing.image is None else listing.paths(self.root)
-        return [Path(os.path.normpath(path)) for path in paths]
+        return [] if listing.image is None else list(listing.paths(self.root))
 
     def _task(self, listing: Any, x: Any, columns: tuple[str, str, str], seed: int) -> Task:
         """Make the task, taking the inputs from ``listing`` unless ``x`` gives them."""
