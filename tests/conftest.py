@@ -56,6 +56,20 @@ def no_reports(monkeypatch):
 
 
 @pytest.fixture
+def own_modules(tmp_path, monkeypatch):
+    """Give each test an importable folder `lib`, and forget what it imported."""
+    Path("lib").mkdir()
+    monkeypatch.syspath_prepend(tmp_path / "lib")
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    monkeypatch.setattr("shortcutlab.sweeps.report.draw_report", lambda *_: None)
+    yield
+    for name, module in list(sys.modules.items()):
+        file = str(getattr(module, "__dict__", {}).get("__file__"))
+        if file.startswith(str(tmp_path)) or name == "tools":
+            del sys.modules[name]
+
+
+@pytest.fixture
 def no_network(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: pytest.fail(f"Sought {host}"))
 
