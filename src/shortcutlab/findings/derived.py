@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from shortcutlab._core.randomness import stream
-from shortcutlab.auditing.audit import audit
 from shortcutlab.learners.base import Network
 from shortcutlab.learners.choose import make_learner
 from shortcutlab.methods.heads import dfr
@@ -81,7 +80,7 @@ def head_reliance(run: Run) -> dict[str, Any]:
 
     It is given as trained, and after each of some refits with an L1 penalty.
     """
-    task, network = _revived(run)
+    task, network = revived(run)
     weights = {"trained": network.head().weight}
     for name, (balanced, c) in _REFITS.items():
         rows, rng = task.validation(balanced=balanced), stream(task.seed, "retraining")
@@ -98,7 +97,7 @@ def head_reliance(run: Run) -> dict[str, Any]:
 
 def retrained_cores(run: Run) -> dict[str, Any]:
     """``retrained_at_S``: the core correlation of a head refitted to fresh rows of strength S."""
-    task, network = _revived(run)
+    task, network = revived(run)
     settings, held = Experiment.parse(run.specification).task, task.evaluation
     embeddings, reading = network.outputs(held.x).embeddings, {}
     for strength in RETRAINING_STRENGTHS:
@@ -109,24 +108,7 @@ def retrained_cores(run: Run) -> dict[str, Any]:
     return reading
 
 
-def shared_units(run: Run) -> dict[str, Any]:
-    """The units that `audit`'s two decoders read, and what each loses without those they share."""
-    task, network = _revived(run)
-    held = task.evaluation
-    embeddings = network.outputs(held.x).embeddings
-    found = audit(y=held.y, attribute=held.attribute, embeddings=embeddings, seed=task.seed)
-    units = found.attributes[0]["units"]
-    counts = {f"{side}_units": len(units[side]) for side in (*_SIDES, "shared")}
-    # If a decoder reads nothing, there are not two subnetworks to be apart.
-    both = all(units[side] or units["shared"] for side in _SIDES)
-    return {
-        **counts,
-        "shared_share": counts["shared_units"] / sum(counts.values()) if both else np.nan,
-        **{f"{side}_cost": units[f"{side}_cost"]["value"] for side in _SIDES},
-    }
-
-
-def _revived(run: Run) -> tuple[Task, Network]:
+def revived(run: Run) -> tuple[Task, Network]:
     experiment = Experiment.parse(run.specification)
     task, seed = experiment.task.build(experiment.seed), experiment.seed
     model, training = experiment.model, experiment.training

@@ -7,6 +7,7 @@ from shortcutlab.findings.claims import (
     benchmarks,
     debiasing,
     dynamics,
+    images,
     predictions,
     primer,
     retention,
@@ -14,17 +15,19 @@ from shortcutlab.findings.claims import (
     slowdown,
     subnetworks,
 )
-from shortcutlab.findings.designs import boolean, images
+from shortcutlab.findings.designs import boolean
+from shortcutlab.findings.designs import images as image_designs
+from shortcutlab.findings.designs import primer as primer_designs
 from shortcutlab.findings.rules import Claim
 from shortcutlab.findings.studies import Study
 
 TOPICS = {
-    "dynamics": dynamics.CLAIMS,
+    "dynamics": [*dynamics.CLAIMS, *images.DYNAMICS],
     "slowdown": slowdown.CLAIMS,
-    "subnetworks": subnetworks.CLAIMS,
+    "subnetworks": [*subnetworks.CLAIMS, *images.SUBNETWORKS],
     "retention": retention.CLAIMS,
     "retraining": retraining.CLAIMS,
-    "debiasing": debiasing.CLAIMS,
+    "debiasing": [*debiasing.CLAIMS, *images.DEBIASING],
     "theory": predictions.CLAIMS,
     "primer": primer.CLAIMS,
     "benchmarks": benchmarks.CLAIMS,
@@ -33,8 +36,8 @@ CLAIMS = {claim.name: claim for claims in TOPICS.values() for claim in claims}
 TOPIC_OF = {claim.name: topic for topic, claims in TOPICS.items() for claim in claims}
 
 
-def _resting_on(designs: object) -> list[Claim]:
-    studies = {each for each in vars(designs).values() if isinstance(each, Study)}
+def _resting_on(*designs: object) -> list[Claim]:
+    studies = {each for one in designs for each in vars(one).values() if isinstance(each, Study)}
     return [claim for claim in CLAIMS.values() if studies.issuperset(claim.studies)]
 
 
@@ -44,7 +47,7 @@ def _numbered(result: str) -> list[Claim]:
 
 GROUPS = {
     "boolean": _resting_on(boolean),
-    "images": _resting_on(images),
+    "images": _resting_on(image_designs, primer_designs),
     **TOPICS,
     **{f"r{number}": _numbered(f"R{number},") for number in range(1, 6)},
 }

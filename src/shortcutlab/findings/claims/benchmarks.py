@@ -2,7 +2,7 @@
 
 from shortcutlab.findings import panels
 from shortcutlab.findings.claims.debiasing import FINDS, inference
-from shortcutlab.findings.claims.subnetworks import Printed, on_images
+from shortcutlab.findings.claims.images import Printed, on_images
 from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import benchmarks
 from shortcutlab.findings.measures import CORE, DECODED_CORE, final, final_change, final_gap

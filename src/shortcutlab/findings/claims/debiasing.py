@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shortcutlab.findings import panels
-from shortcutlab.findings.designs import boolean, images
+from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.designs.boolean import METHODS, NO_SHORTCUT
 from shortcutlab.findings.measures import CORE, final, final_gap, peak
 from shortcutlab.findings.rules import HIGH, NEGLIGIBLE, Check, Claim
@@ -12,7 +12,7 @@ from shortcutlab.findings.studies import Study
 
 _GUESSES = {"errors": "JTT's errors", "clusters": "SPARE's clusters", "loss": "Highest losses"}
 FINDS: dict[str, Any] = {"above": HIGH}
-_MISSES: dict[str, Any] = {"below": 0.5, "paper": "below 0.5"}
+MISSES: dict[str, Any] = {"below": 0.5, "paper": "below 0.5"}
 _COLUMNS = (NO_SHORTCUT, "erm", *METHODS)
 
 
@@ -42,7 +42,7 @@ def inference(name: str, text: str, study: Study, variant: str, rule: Mapping[st
     )
 
 
-def _methods(
+def methods(
     name: str, title: str, studies: Sequence[Study], printed: Sequence[float], worst: float
 ) -> Claim:
     """``printed`` is a row of Table 6, in the order of `_COLUMNS`. ``worst`` is from Figure 25."""
@@ -90,41 +90,13 @@ CLAIMS = [
         "On Hard Staircase no stopping step finds the minority.",
         boolean.HARD_STAIRCASE,
         "erm",
-        _MISSES,
+        MISSES,
     ),
-    inference(
-        "domino",
-        "On dominoes with an easy digit an early network's outputs find the minority.",
-        images.DOMINO,
-        "strength 0.95",
-        FINDS,
-    ),
-    inference(
-        "coloured-mnist",
-        "On coloured MNIST an early network's outputs find the minority.",
-        images.COLOURED_MNIST,
-        "erm",
-        FINDS,
-    ),
-    inference(
-        "hard-domino",
-        "On Hard Domino no stopping step finds the minority.",
-        images.HARD_DOMINO,
-        "erm",
-        _MISSES,
-    ),
-    _methods(
+    methods(
         "hard-staircase",
         "Hard Staircase",
         [boolean.HARD_STAIRCASE, boolean.HARD_STAIRCASE_METHODS],
         (0.76, 0.56, -0.31, 0.28, 0.28, 0.15, 0.62),
         worst=0.42,
-    ),
-    _methods(
-        "hard-domino",
-        "Hard Domino",
-        [images.HARD_DOMINO, images.HARD_DOMINO_METHODS],
-        (0.70, 0.375, -0.22, 0, 0.15, 0.02, 0.55),
-        worst=0.53,
     ),
 ]

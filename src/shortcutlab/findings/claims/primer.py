@@ -6,7 +6,7 @@ import pandas as pd
 
 from shortcutlab.findings import panels
 from shortcutlab.findings.curves import BySeed, Evidence
-from shortcutlab.findings.designs import boolean, images
+from shortcutlab.findings.designs import boolean, primer
 from shortcutlab.findings.measures import fall, final_change
 from shortcutlab.findings.results import Estimate, Panel
 from shortcutlab.findings.rules import NEGLIGIBLE, Check, Claim, Measure, mean, time_ratio
@@ -16,7 +16,7 @@ from shortcutlab.ordering.settings import REAL, OrdersSettings
 _ACCURACY = "accuracy"
 _TOLERANCE = OrdersSettings.model_fields["tolerance"].default
 _EARLY = slice(2**4, 2**12)  # The steps in which the primer says that grafts fool a network.
-_SAMPLES, _GRAFTS = images.TESTED_ON[:3], images.TESTED_ON[3:]
+_SAMPLES, _GRAFTS = primer.TESTED_ON[:3], primer.TESTED_ON[3:]
 _ONE_DEGREE: dict[str, Any] = {"above": -1.0, "below": 1.0}
 
 
@@ -82,7 +82,7 @@ CLAIMS = [
         name="clones",
         source="after Refinetti et al.",
         text="Training on a richer clone follows real training for longer, and then does not fall.",
-        studies=[images.CLONES],
+        studies=[primer.CLONES],
         checks=[
             _leaves_later("gaussian", "isotropic"),
             _leaves_later("wgan", "gaussian", paper="about 20×"),
@@ -94,7 +94,7 @@ CLAIMS = [
             ),
         ],
         panels=lambda evidence: _accuracies(
-            evidence, "Tested on real images", "trained", images.TRAINED_ON
+            evidence, "Tested on real images", "trained", primer.TRAINED_ON
         ),
     ),
     Claim(
@@ -102,7 +102,7 @@ CLAIMS = [
         source="after Belrose et al.",
         text="Accuracy on first-order samples peaks earlier and lower than on second-order ones, "
         "and highest on those within the pixels' range.",
-        studies=[images.CLONES],
+        studies=[primer.CLONES],
         checks=[
             Check("Step of the peak, gaussian over independent", _peaks_later, above=1),
             _peaks_higher("gaussian", "independent"),
@@ -114,7 +114,7 @@ CLAIMS = [
         name="grafts",
         source="after Belrose et al.",
         text="Grafts of another class's statistics fool an early network, second-order ones more.",
-        studies=[images.CLONES],
+        studies=[primer.CLONES],
         checks=[
             *(
                 Check(

@@ -1,29 +1,17 @@
 """R2: each feature has a subnetwork of its own."""
 
-from typing import NamedTuple
-
 from shortcutlab.findings import panels
 from shortcutlab.findings.curves import Evidence
-from shortcutlab.findings.designs import boolean, images
+from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.measures import at_spurious_peak, final, final_change
 from shortcutlab.findings.results import Panel
-from shortcutlab.findings.rules import FEW, HIGH, NEGLIGIBLE, Check, Claim
+from shortcutlab.findings.rules import FEW, HIGH, Check, Claim
 from shortcutlab.findings.studies import Study
 
 _SIDES = ("core", "spurious")
 _SOME_NEURONS = 5  # Of a hundred.
 _DEEPEST = max(boolean.DEPTHS)
 _DEEP, _LAYERS = f"depth {_DEEPEST}", range(2, _DEEPEST + 1)
-
-
-class Printed(NamedTuple):
-    """A row of Tables 3 and 4."""
-
-    core: int
-    spurious: int
-    shared: int
-    core_cost: float
-    spurious_cost: float
 
 
 def _weight_panels(evidence: Evidence, task: str) -> list[Panel]:
@@ -85,45 +73,6 @@ def _layer_panels(evidence: Evidence) -> list[Panel]:
     ]
 
 
-def on_images(name: str, title: str, study: Study, variant: str, paper: Printed) -> Claim:
-    """The claim of Tables 3 and 4 for one data set."""
-    counts = {"core": paper.core, "spurious": paper.spurious, "shared": paper.shared}
-    costs = {"core": paper.core_cost, "spurious": paper.spurious_cost}
-
-    def figure(evidence: Evidence) -> list[Panel]:
-        units = {kind: evidence[variant].final(f"{kind}_units") for kind in counts}
-        losses = {side: evidence[variant].final(f"{side}_cost") for side in _SIDES}
-        return [
-            panels.columns("Units that the two decoders read", "Units", units),
-            panels.columns("Lost without the shared units", "Correlation", losses, costs.values()),
-        ]
-
-    return Claim(
-        name=f"subnetworks-{name}",
-        source="R2, Tables 3 and 4",
-        text=f"On {title}, heads retrained for the two features read different units.",
-        studies=[study],
-        checks=[
-            Check(
-                "Units read by both, as a share of those read by either",
-                final(variant, "shared_share"),
-                below=FEW,
-                paper=f"{paper.shared / (paper.core + paper.spurious - paper.shared):.2f}",
-            ),
-            *(
-                Check(
-                    f"Decoded {side} lost without them",
-                    final(variant, f"{side}_cost"),
-                    below=max(NEGLIGIBLE, 2 * cost),  # The paper calls its own loss small.
-                    paper=f"{cost:g}",
-                )
-                for side, cost in costs.items()
-            ),
-        ],
-        panels=figure,
-    )
-
-
 CLAIMS = [
     _one_layer("parity", boolean.PARITY, "R2, Figures 4 and 21"),
     _one_layer("staircase", boolean.STAIRCASE, "R2, Figures 4 and 22"),
@@ -143,5 +92,4 @@ CLAIMS = [
         ],
         panels=_layer_panels,
     ),
-    on_images("domino", "dominoes", images.DOMINO, "strength 0.95", Printed(86, 81, 5, 0.004, 0)),
 ]

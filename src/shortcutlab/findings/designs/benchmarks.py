@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from shortcutlab.findings import derived
+from shortcutlab.findings import units
 from shortcutlab.findings.studies import Derivation, SweepStudy, Table
 
 TITLES = {
@@ -54,7 +54,7 @@ STARTS = {
         "",
         "pretrained or from random weights",
         _STARTS,
-        [derived.shared_units] if name in IMAGE_SETS else [],
+        [units.shared_units] if name in IMAGE_SETS else [],
     )
     for name in TITLES
 }

@@ -1,16 +1,14 @@
-"""The studies on dominoes and on CIFAR-10, with models small enough for a laptop."""
+"""The studies on dominoes and on coloured MNIST, with models small enough for a laptop."""
 
-from shortcutlab.findings import derived
+from shortcutlab.findings import units
 from shortcutlab.findings.designs.boolean import METHODS, NO_SHORTCUT, WITH_METHODS
-from shortcutlab.findings.studies import OrdersStudy, SweepStudy
+from shortcutlab.findings.studies import SweepStudy
 
 DOMINO_STRENGTHS = (0.5, 0.8, 0.95, 0.99)
 HARDER_SHORTCUTS = {
     "MNIST 7/9": {"data": "mnist", "classes": [7, 9]},
     "Fashion dress/coat": {"data": "fashion-mnist", "classes": [3, 4]},
 }
-TRAINED_ON = ["isotropic", "gaussian", "wgan"]
-TESTED_ON = ["independent", "gaussian", "bounded-gaussian", "mean-shift", "gaussian-transport"]
 
 _CNN = "a CNN of 4 layers in place of ResNet-50"
 _COST = (3.0, 17.0)
@@ -25,7 +23,7 @@ DOMINO = SweepStudy(
     settings=_PROBES,
     quick=_QUICK,
     variants={f"strength {each}": {"task.strength": each} for each in DOMINO_STRENGTHS},
-    derived=[derived.shared_units],
+    derived=[units.shared_units],
     cost=_COST,
     extra="torch",
 )
@@ -96,28 +94,4 @@ HARD_DOMINO_METHODS = SweepStudy(
     variants={name: {"method": name} for name in METHODS},
     cost=_COST,
     extra="torch",
-)
-
-_ORDERS = {"orders": {"train_on": TRAINED_ON, "test_on": TESTED_ON, "profile": False}}
-_QUICK_ORDERS = {"training.steps": 400, "probes.count": 16, "orders.wgan_steps": 50}
-
-CLONES = OrdersStudy(
-    name="clones",
-    preset="cifar10",
-    setup="20,000 images of CIFAR-10; a LeNet in place of ResNet-18, and a small WGAN of MLPs.",
-    seeds=5,
-    settings=_ORDERS,
-    quick=_QUICK_ORDERS,
-    cost=(15.0, 25.0),
-    extra="torch",
-    stand_in=OrdersStudy(
-        name="digits-clones",
-        preset="digits",
-        setup="Digits of 8 pixels a side in place of CIFAR-10; a LeNet in place of ResNet-18.",
-        seeds=5,
-        settings={**_ORDERS, "model.kind": "lenet"},
-        quick=_QUICK_ORDERS,
-        cost=(0.3, 3.0),
-        extra="torch",
-    ),
 )
