@@ -1,28 +1,25 @@
 """The published findings are those of the claims and rules as they now stand."""
 
-import re
-from collections import Counter
+import runpy
+from types import SimpleNamespace
 
-from docs.pages import ROOT, rows, section, text_of
+from docs.pages import ROOT
 
-from shortcutlab.findings.claims import CLAIMS, GROUPS
-
-TABLE = rows(section("findings.md", "The table"))[2:]
+script = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks" / "findings_page.py"))
 
 
-def test_the_table_has_every_claim_with_its_rules():
-    expected = []
-    for claim in CLAIMS.values():
-        expected.append((f"**{claim.text}** `{claim.name}`", ""))
-        if claim not in GROUPS["benchmarks"]:
-            expected += [(check.quantity, check.rule or "") for check in claim.checks]
-    assert [(re.sub("`: .*", "`", row[0]), row[3]) for row in TABLE] == expected
+def test_the_page_and_the_readme_show_the_published_results_under_the_present_rules():
+    assert [each.name for each in script.published() if not script.is_current(each)] == []
+    findings = script.catalogue(script.published())
+    assert script.PAGE.read_text("utf-8") == script.page(findings)
+    assert script.README.read_text("utf-8") == script.readme(findings)
+    assert "claims hold" in script.readme(findings)
 
 
-def test_the_tallies_are_those_of_the_table():
-    counts = Counter(row[4].strip("*") for row in TABLE if row[0].startswith("**"))
-    numbers = [counts[key] for key in ("holds", "does not hold", "inconclusive", "not run")]
-    opening = text_of("findings.md").partition("## ")[0]
-    assert list(map(int, re.findall(r"\d+", opening))) == [len(CLAIMS), *numbers]
-    headline = re.search(r"\[(.*)\]\(docs/findings", (ROOT / "README.md").read_text("utf-8"))
-    assert list(map(int, re.findall(r"\d+", headline[1]))) == numbers[:3]
+def test_a_quick_result_or_one_under_another_rule_is_not_published():
+    result = script.published()[0]
+    first, *rest = result.measured
+    moved = [first.model_copy(update={"rule": "above 123"}), *rest]
+    for change in ({"quick": True}, {"measured": moved}):
+        findings = script.catalogue([result.model_copy(update=change)])
+        assert {each.verdict for each in findings} == {"not run"}

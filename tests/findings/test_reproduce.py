@@ -109,10 +109,11 @@ def test_the_time_and_each_rule_are_told_before_the_run_and_the_files_agree(cli)
     assert "data:image/png" in (folder / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_claim_that_fails_is_a_result(cli):
+def test_a_quick_run_refutes_nothing(cli):
     outcome = cli("reproduce", "gradient-gap", "gradient-gap-growth", "--quick", "-q")
     assert (outcome.code, outcome.err) == (0, "")
-    assert "Of 2 claims, 1 holds, 1 does not hold." in outcome.out
+    assert "Of 2 claims, 1 holds, 1 is inconclusive." in outcome.out
+    assert "To decide it: the full run." in outcome.out
 
 
 def test_the_plan_runs_and_writes_nothing(cli):

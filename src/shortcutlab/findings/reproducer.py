@@ -9,12 +9,26 @@ from shortcutlab.findings.claims import TOPIC_OF
 from shortcutlab.findings.curves import curves_by_variant
 from shortcutlab.findings.options import ReproduceOptions, Unavailable
 from shortcutlab.findings.results import Finding
-from shortcutlab.findings.rules import Claim, overall
+from shortcutlab.findings.rules import Claim
 from shortcutlab.findings.store import STUDIES
 from shortcutlab.findings.studies import Outcome, Study, Work
+from shortcutlab.findings.verdicts import judged
 from shortcutlab.sweeps.workers import ExecutorConfig, SharedExecutor
 
 log = logging.getLogger(__name__)
+
+
+def stated(claim: Claim) -> dict[str, Any]:
+    """Return the fields of a finding that depend on the claim alone."""
+    topic = TOPIC_OF[claim.name]
+    return {
+        "name": claim.name,
+        "topic": topic,
+        "claim": claim.text,
+        "source": f"{'Aswani' if topic == 'primer' else 'Qiu et al.'}, {claim.source}",
+        "rules": [f"{check.quantity}: {check.rule}" for check in claim.checks if check.rule],
+        "observation": claim.observation,
+    }
 
 
 class Reproducer:
@@ -38,14 +52,7 @@ class Reproducer:
 
     def _unmeasured(self, claim: Claim) -> dict[str, Any]:
         """Return the fields of a finding that are known before it runs."""
-        topic = TOPIC_OF[claim.name]
-        facts = {
-            "name": claim.name,
-            "topic": topic,
-            "claim": claim.text,
-            "source": f"{'Aswani' if topic == 'primer' else 'Qiu et al.'}, {claim.source}",
-            "rules": [f"{check.quantity}: {check.rule}" for check in claim.checks if check.rule],
-        }
+        facts = stated(claim)
         if claim.name in self.obstacles:
             return {**facts, "verdict": "not run", "reason": self.obstacles[claim.name]}
         return {
@@ -116,5 +123,5 @@ class Reproducer:
             name: runs for each in outcomes for name, runs in curves_by_variant(each.curves).items()
         }
         measured = [check.apply(evidence) for check in claim.checks]
-        verdict = overall(each.verdict for each in measured)
-        return Finding(**facts, verdict=verdict, measured=measured, panels=claim.panels(evidence))
+        panels = claim.panels(evidence)
+        return judged(claim, Finding(**facts, verdict="not run", measured=measured, panels=panels))

@@ -30,12 +30,16 @@ class Estimate(_Record):
 
 
 class Measurement(Estimate):
-    """One quantity of a finding. Without a ``rule``, it is there only to compare with the paper."""
+    """One quantity of a finding. Without a ``rule``, it is there only to compare with the paper.
+
+    ``alternatives`` has the same quantity under other choices of a threshold or a penalty.
+    """
 
     quantity: str
     rule: str | None
     paper: str | None
     verdict: Verdict | None
+    alternatives: dict[str, Estimate] = {}
 
 
 class Line(_Record):
@@ -84,7 +88,9 @@ class Finding(_Record):
         source: Where it is made.
         rules: Where each quantity's whole interval must lie for the claim to hold.
         verdict: ``"holds"``, ``"does not hold"``, ``"inconclusive"`` or ``"not run"``.
-        reason: Why it was not run, or why its measurements do not decide it.
+        reason: Why it was not run, or which of its runs failed.
+        explanation: Why it is inconclusive and what would decide it, or why it does not hold.
+        observation: Whether the statement is ours. It is then not counted as a claim of the source.
         measured: Each ``quantity`` with its ``value``, the ends ``low`` and ``high`` of its 95%
             interval, its ``seeds``, ``rule`` and ``verdict``, and the value in the ``paper``.
         setup: The tasks, models, steps and seeds behind it.
@@ -102,6 +108,8 @@ class Finding(_Record):
     rules: list[str]
     verdict: Verdict
     reason: str | None = None
+    explanation: str | None = None
+    observation: bool = False
     measured: list[Measurement] = []
     setup: list[str] = []
     tasks: dict[str, str] = {}
@@ -115,7 +123,9 @@ class Finding(_Record):
         """The verdict, with any reason to take it less seriously, as in ``holds (quick)``."""
         flags = {"quick": self.quick, "on stand-in data": self.stand_in}
         limits = [word for word, applies in flags.items() if applies]
-        return self.verdict + (f" ({', '.join(limits)})" if limits and self.measured else "")
+        notes = ["our observation"] if self.observation else []
+        notes += limits if self.measured else []
+        return self.verdict + (f" ({', '.join(notes)})" if notes else "")
 
     def to_dict(self) -> dict[str, Any]:
         """Return all but the figure as plain values: what ``--json`` prints."""
@@ -139,16 +149,16 @@ class Findings:
     @property
     def table(self) -> pd.DataFrame:
         """One row for each measured quantity, or for a finding that was not run."""
-        facts = ["verdict", "reason", "quick", "stand_in"]
+        facts, notes = ["verdict", "reason", "quick", "stand_in"], ["explanation", "observation"]
         rows = [
-            {"finding": finding.name, **finding.model_dump(include=set(facts))}
+            {"finding": finding.name, **finding.model_dump(include={*facts, *notes})}
             | {"rule_verdict" if key == "verdict" else key: each[key] for key in each}
             for finding in self
             for each in [measured.model_dump() for measured in finding.measured] or [{}]
         ]
         numbers = ["value", "low", "high", "seeds"]
         columns = ["finding", *facts, "quantity", "paper", *numbers, "rule", "rule_verdict"]
-        return pd.DataFrame(rows, columns=columns).astype({"seeds": "Int64"})
+        return pd.DataFrame(rows, columns=columns + notes).astype({"seeds": "Int64"})
 
     def __getitem__(self, name: str) -> Finding:
         if name not in self._by_name:

@@ -1,8 +1,8 @@
 """From seeds to an interval, from an interval to a verdict."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -57,8 +57,15 @@ def time_ratio(steps: BySeed, others: BySeed, last_step: float) -> Estimate:
 class Check:
     """A quantity, and where the claim puts it. With no bound, it decides nothing.
 
-    A ``premise`` keeps the other checks from holding for an empty reason. If it fails it is
-    inconclusive, so the claim cannot hold, though another check can still refute it.
+    Attributes:
+        paper: The source's own value.
+        premise: Whether it only shows that the runs can test the claim. Unless it holds, the claim
+            is inconclusive.
+        observation: Whether the statement is ours. It then does not count towards the claim.
+        alternatives: The quantity under other choices of ours, such as a penalty, by label.
+        other_bounds: Other values that the one bound could fairly have had.
+
+    The rule is decided only if it comes out the same under every alternative and other bound.
     """
 
     quantity: str
@@ -67,13 +74,23 @@ class Check:
     below: float = math.inf
     paper: str | None = None
     premise: bool = False
+    observation: bool = False
+    alternatives: Mapping[str, Measure] = field(default_factory=dict)
+    other_bounds: Sequence[float] = ()
 
     @property
     def rule(self) -> str | None:
         bounds = {"above": self.above, "below": self.below}
         words = [f"{word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound)]
-        text = " and ".join(words).replace("-", "−")
-        return f"{text}, as a premise" if self.premise else text or None
+        text = " and ".join(words)
+        if self.other_bounds:
+            text += f" (also {', '.join(f'{bound:g}' for bound in self.other_bounds)})"
+        role = ", as a premise" if self.premise else ", our own" if self.observation else ""
+        return text.replace("-", "−") + role if text else None
+
+    @property
+    def decides(self) -> bool:
+        return self.rule is not None and not self.observation
 
     def verdict(self, estimate: Estimate) -> Verdict:
         """Say whether the whole interval lies within the bounds, outside them, or neither.
@@ -82,27 +99,49 @@ class Check:
         >>> [check.verdict(Estimate(value=x, low=x - 1, high=x + 1, seeds=9)) for x in (2, 0, -2)]
         ['holds', 'inconclusive', 'does not hold']
         """
+        return _unanimous(self.verdicts(estimate))
+
+    def verdicts(self, estimate: Estimate) -> list[Verdict]:
+        """Return the verdict under each pair of `bounds`."""
         low, high = estimate.low, estimate.high  # An open end is NaN, and passes no comparison.
-        is_above = self.above < low or self.above == -math.inf
-        if is_above and (high < self.below or self.below == math.inf):
-            return "holds"
-        if (high <= self.above or self.below <= low) and not self.premise:
-            return "does not hold"
-        return "inconclusive"
+        found: list[Verdict] = []
+        for above, below in self.bounds:
+            if (above < low or above == -math.inf) and (high < below or below == math.inf):
+                found.append("holds")
+            elif (high <= above or below <= low) and not self.premise:
+                found.append("does not hold")
+            else:
+                found.append("inconclusive")
+        return found
+
+    @property
+    def bounds(self) -> list[tuple[float, float]]:
+        """The lower and upper bound, and then the same with each of the other bounds."""
+        is_lower = math.isfinite(self.above)
+        others = [(b, self.below) if is_lower else (self.above, b) for b in self.other_bounds]
+        return [(self.above, self.below), *others]
 
     def apply(self, evidence: Evidence) -> Measurement:
         estimate = self.measure(evidence)
+        others = {label: measure(evidence) for label, measure in self.alternatives.items()}
+        verdict = _unanimous(self.verdict(each) for each in (estimate, *others.values()))
         return Measurement(
             **estimate.model_dump(),
             quantity=self.quantity,
             rule=self.rule,
             paper=self.paper,
-            verdict=self.verdict(estimate) if self.rule else None,
+            verdict=verdict if self.rule else None,
+            alternatives=others,
         )
 
 
+def _unanimous(verdicts: Iterable[Verdict]) -> Verdict:
+    found = set(verdicts)
+    return found.pop() if len(found) == 1 else "inconclusive"
+
+
 def overall(verdicts: Iterable[Verdict | None]) -> Verdict:
-    """A claim holds if all its checks do, and does not if any does not."""
+    """Some rules hold if all of them do, and do not if any does not."""
     found = set(verdicts) - {None}
     if "does not hold" in found:
         return "does not hold"
@@ -111,7 +150,15 @@ def overall(verdicts: Iterable[Verdict | None]) -> Verdict:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Claim:
-    """All that is fixed about a finding before it runs."""
+    """All that is fixed about a finding before it runs.
+
+    Attributes:
+        observation: Whether the statement is ours and not the source's.
+        departure: A sentence on how the studies differ from the source's setting, if that could
+            explain a failure. A failed rule then leaves the claim inconclusive.
+        would_decide: What would decide the claim if it is inconclusive, as a noun phrase.
+        why_it_stands: If the claim does not hold, why our setup is not to blame.
+    """
 
     name: str
     source: str
@@ -119,3 +166,7 @@ class Claim:
     studies: Sequence[Study]
     checks: Sequence[Check]
     panels: Callable[[Evidence], list[Panel]]
+    observation: bool = False
+    departure: str | None = None
+    would_decide: str | None = None
+    why_it_stands: str | None = None

@@ -21,6 +21,7 @@ from shortcutlab.sweeps.sweeper import Sweeper
 from shortcutlab.sweeps.workers import SharedExecutor
 
 QUICK_SEEDS = 3
+FIRST_SEED = 1000  # Rules are developed on lower seeds, and the quick form counts from 0.
 
 Table = Mapping[str, Any]
 Derivation = Callable[[Run], Mapping[str, Any]]
@@ -64,20 +65,28 @@ class Study(ABC):
     Attributes:
         name: Names its folder.
         setup: The task and the model, in a sentence.
+        first_seed: Where a full run's seeds start. It moves on if a rule changes after a full run.
         stand_in: A study with the same variants that needs no data, for when they are missing.
     """
 
     name: str
     setup: str
     seeds: int
+    first_seed: int = FIRST_SEED
     stand_in: "Study | None" = None
 
     @abstractmethod
     def prepare(self, options: ReproduceOptions) -> Work:
         """Check the study. Raises `Unavailable` if the options lack something."""
 
-    def _seeds(self, options: ReproduceOptions) -> int:
-        return min(self.seeds, QUICK_SEEDS) if options.quick else self.seeds
+    def _seeds(self, options: ReproduceOptions) -> range:
+        if options.quick:
+            return range(min(self.seeds, QUICK_SEEDS))
+        return range(self.first_seed, self.first_seed + self.seeds)
+
+    def _seeds_in_words(self, options: ReproduceOptions) -> str:
+        seeds = self._seeds(options)
+        return f"{len(seeds)} seeds from {seeds.start}"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -106,7 +115,7 @@ class _Training(Study):
 
     def _facts(self, options: ReproduceOptions, steps: int) -> dict[str, Any]:
         return {
-            "setup": f"{self.setup} {steps:,} steps, {self._seeds(options)} seeds.",
+            "setup": f"{self.setup} {steps:,} steps, {self._seeds_in_words(options)}.",
             "seconds": self.cost[0] + self.cost[1] * steps / 1000,
         }
 
@@ -121,7 +130,7 @@ class SweepStudy(_Training):
     def prepare(self, options: ReproduceOptions) -> Work:
         lists = {
             "variant": [{"label": label, **changes} for label, changes in self.variants.items()],
-            "seed": list(range(self._seeds(options))),
+            "seed": list(self._seeds(options)),
         }
         grid = expand(self._config(options, {"sweep": lists}), {})
         sweeper = Sweeper(grid)
@@ -168,7 +177,8 @@ class OrdersStudy(_Training):
     """`orders`, whose variants are ``real``, ``trained on CLONE`` and ``tested on CLONE``."""
 
     def prepare(self, options: ReproduceOptions) -> Work:
-        config = self._config(options, {"orders.seeds": self._seeds(options)})
+        seeds = self._seeds(options)
+        config = self._config(options, {"seed": seeds.start, "orders.seeds": len(seeds)})
         runner = OrdersRunner(config.check(), OrdersSettings.parse(config.table["orders"]))
         steps = runner.experiment.training.steps
 
@@ -212,9 +222,7 @@ class Calculation(Study):
         seeds = self._seeds(options)
 
         def run_all(*_: object) -> Outcome:
-            return Outcome(
-                pd.concat(self.function(seed).assign(seed=seed) for seed in range(seeds))
-            )
+            return Outcome(pd.concat(self.function(seed).assign(seed=seed) for seed in seeds))
 
-        setup = f"{self.setup} {seeds} seeds."
-        return Work(setup=setup, runs=seeds, seconds=self.cost, run=run_all)
+        setup = f"{self.setup} {self._seeds_in_words(options)}."
+        return Work(setup=setup, runs=len(seeds), seconds=self.cost, run=run_all)

@@ -13,7 +13,8 @@ METHOD = (
     "Each value and each line is a mean over seeds, with Student's 95% interval in brackets or as "
     "a band; a ratio (×) is a geometric mean. A rule holds if the whole interval meets it, does "
     "not hold if none of it does, and is otherwise inconclusive. A claim holds if all its rules "
-    "do, and does not if any does not. No interval allows for the many comparisons."
+    "do. It does not hold if a rule fails in a full run in the source's setting. Rules marked as "
+    "our own do not count. No interval allows for the many comparisons."
 )
 _TALLIES = {
     "holds": ("holds", "hold"),
@@ -42,9 +43,14 @@ def ours(estimate: Estimate) -> str:
 
 
 def tally(findings: Sequence[Finding]) -> str:
-    counts: Counter[str] = Counter(finding.verdict for finding in findings)
+    claims = [finding for finding in findings if not finding.observation]
+    counts: Counter[str] = Counter(claim.verdict for claim in claims)
     parts = [f"{n} {forms[n > 1]}" for key, forms in _TALLIES.items() if (n := counts[key])]
-    return f"Of {counted(len(findings), 'claim')}, {', '.join(parts) or 'none has ended'}."
+    counted_claims = f"Of {counted(len(claims), 'claim')}, {', '.join(parts) or 'none has ended'}."
+    if own := len(findings) - len(claims):
+        note = f"Not counted: {counted(own, 'observation')} of our own."
+        return f"{counted_claims} {note}" if claims else note
+    return counted_claims
 
 
 def caveats(findings: Sequence[Finding]) -> list[str]:
@@ -73,9 +79,8 @@ def statement(finding: Finding) -> str:
 
 def outcome(finding: Finding) -> str:
     lines = [f"  Ours. {each.quantity}: {_compared(each)}" for each in finding.measured]
-    return "\n".join(
-        [*lines, f"  Verdict: {finding.qualified_verdict}. {finding.reason or ''}".rstrip()]
-    )
+    why = finding.explanation or finding.reason or ""
+    return "\n".join([*lines, f"  Verdict: {finding.qualified_verdict}. {why}".rstrip()])
 
 
 def estimate(planned: Sequence[Finding], runs: int, seconds: float, processes: int) -> str:
@@ -104,7 +109,7 @@ def summary(findings: Sequence[Finding]) -> str:
         lines.append(f"{finding.name:{width}}  {finding.qualified_verdict}")
         deciding = [m for m in finding.measured if m.verdict == finding.verdict != "holds"]
         lines += [f"    {each.quantity}: {ours(each)}; rule: {each.rule}" for each in deciding]
-        lines += [f"    {finding.reason}"] if finding.reason else []
+        lines += [f"    {why}" for why in (finding.explanation, finding.reason) if why]
     return "\n".join([*lines, "", tally(findings), *caveats(findings)])
 
 
@@ -112,21 +117,50 @@ def by_topic(findings: Sequence[Finding]) -> list[tuple[str, list[Finding]]]:
     return [(topic, list(group)) for topic, group in groupby(findings, lambda each: each.topic)]
 
 
+def alternatives(measured: Measurement) -> str:
+    """Return a quantity's values under the other choices of a threshold or a penalty."""
+    return "; ".join(f"{label}: {ours(each)}" for label, each in measured.alternatives.items())
+
+
 def as_markdown(findings: Sequence[Finding]) -> str:
-    """Return one table: a row for each claim, and under it a row for each quantity."""
-    rows = [["Claim", "Paper", "Ours", "Rule", "Verdict"], ["---"] * 5]
-    for before, finding in zip([None, *findings], findings, strict=False):
-        is_repeated = before and before.setup == finding.setup
-        setup = "same setup as above." if is_repeated else " ".join(finding.setup)
-        detail = escape_markdown(finding.reason or setup)
-        title = f"**{finding.claim}** `{finding.name}`: {detail}"
+    parts = tally(findings), claims_table(findings), reasons(findings), quantities_table(findings)
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def claims_table(findings: Sequence[Finding]) -> str:
+    """Return a Markdown table with one row for each claim."""
+    rows = [[f"`{f.name}`", f.claim, f"**{f.qualified_verdict}**"] for f in findings]
+    return _table(["Finding", "Claim", "Verdict"], rows)
+
+
+def reasons(findings: Sequence[Finding]) -> str:
+    """Return a Markdown list of the findings that do not simply hold, each with its reason."""
+    return "\n".join(
+        f"- `{each.name}`, {each.qualified_verdict}. {escape_markdown(why)}"
+        for each in findings
+        if (why := each.explanation or each.reason)
+    )
+
+
+def quantities_table(findings: Sequence[Finding]) -> str:
+    """Return a Markdown table with a row for each measured claim, and its quantities under it."""
+    rows, before = [], None
+    for finding in (each for each in findings if each.measured):
+        setup = "Same setup as above." if finding.setup == before else " ".join(finding.setup)
+        title = f"**`{finding.name}`** {escape_markdown(setup)}"
         rows.append([title, finding.source, "", "", f"**{finding.qualified_verdict}**"])
-        rows += [
-            [each.quantity, each.paper or "", ours(each), each.rule or "", each.verdict or ""]
-            for each in finding.measured
-        ]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+        for each in finding.measured:
+            verdict = each.verdict or ""
+            rows.append([each.quantity, each.paper or "", ours(each), each.rule or "", verdict])
+            rows += [[f"… {k}", "", ours(other), "", ""] for k, other in each.alternatives.items()]
+        before = finding.setup
+    return _table(["Quantity", "Paper", "Ours", "Rule", "Verdict"], rows) if rows else ""
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
 def _compared(each: Measurement) -> str:
-    return ours(each) + (f"; paper: {each.paper}" if each.paper else "")
+    parts = ours(each), alternatives(each), each.paper and f"paper: {each.paper}"
+    return "; ".join(part for part in parts if part)
