@@ -58,24 +58,24 @@ plugins:
 nav:
   - Home: index.md
   - Guides:
-      - Experiment:
-          - Watch a shortcut form: run.md
+      - Your own model:
+          - Discover a shortcut: discover.md
+          - Audit a model: audit.md
+          - Edit the inputs: intervene.md
+          - Repair a model: repair.md
+          - Track your training: tracker.md
+          - Supported models: models.md
+          - Pretrained encoders: embed.md
+      - Experiments:
+          - Run an experiment: run.md
           - Sweep and compare: sweep.md
-          - Tune: tuning.md
+          - Tune hyperparameters: tuning.md
           - Choose a method: choosing.md
           - Add your own: extending.md
           - Find the statistics in use: orders.md
-          - Check the papers: reproduce.md
-      - Your own model:
-          - Discover: discover.md
-          - Audit: audit.md
-          - Verdicts: verdicts.md
-          - Intervene: intervene.md
-          - Repair: repair.md
-          - Models that are taken: models.md
-          - Track training: tracker.md
-          - Embed texts and images: embed.md
+          - Reproduce the papers: reproduce.md
   - Results:
+      - Evaluation of the tools: evaluation.md
       - Which claims hold: findings.md
       - Leaderboards: leaderboards.md
       - Orders on real images: orders-results.md
@@ -84,11 +84,14 @@ nav:
       - Interface:
           - Command line: commands.md
           - Settings: settings.md
-          - Data that is read: data.md
+          - Presets: presets.md
+          - Data: data.md
+          - Scores, labels and attributes: scores.md
           - Stored formats: formats.md
           - Reuse of results: reuse.md
           - Limits: limits.md
-      - Ideas:
+      - Concepts:
+          - Verdicts: verdicts.md
           - Tasks: tasks.md
           - Probes: probes.md
           - Methods: methods.md
@@ -108,5 +111,5 @@ nav:
           - callbacks: api/callbacks.md
           - types: api/types.md
   - Contributing:
-      - Checks and promises: contributing.md
+      - Checks and compatibility: contributing.md
       - Architecture: architecture.md

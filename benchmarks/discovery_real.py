@@ -3,7 +3,7 @@
     python benchmarks/discovery_real.py FOLDER [--birds EMBEDDED] [--name-with MODEL] [--seeds 5]
 
 FOLDER holds multinli_dev_matched.jsonl, toxic_comments.csv and waterbirds/. EMBEDDED is what
-`shortcutlab embed` wrote of Waterbirds; docs/repair.md has that command. The text models are
+`shortcutlab embed` wrote of Waterbirds; docs/evaluation.md has that command. The text models are
 logistic regressions on TF-IDF, trained on half of the rows. The other half is searched.
 """
 

@@ -3,10 +3,10 @@
     python benchmarks/group_free.py --waterbirds birds --mnist mnist.npz \
         --cifar cifar_train.npz cifar_test.npz --cache dominoes
 
---waterbirds is what `shortcutlab embed` wrote; docs/repair.md has that command. The NPZ files hold
-x (uint8 images, channels last) and y. The dominoes' CNNs are trained once, and their embeddings are
-kept in --cache. A part whose data is not given is skipped. Every repair is given the embeddings,
-the labels and the model's probabilities, and is scored on other rows with true labels.
+--waterbirds is what `shortcutlab embed` wrote; docs/evaluation.md has that command. The NPZ files
+hold x (uint8 images, channels last) and y. The dominoes' CNNs are trained once, and their
+embeddings are kept in --cache. A part whose data is not given is skipped. Every repair is given the
+embeddings, the labels and the model's probabilities, and is scored on other rows with true labels.
 """
 
 import argparse

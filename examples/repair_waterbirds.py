@@ -2,8 +2,8 @@
 
     python examples/repair_waterbirds.py FOLDER
 
-FOLDER holds what `shortcutlab embed` wrote; docs/repair.md has that command. The head is fitted to
-the training rows, and the repair is fitted and tuned on the validation rows.
+FOLDER holds what `shortcutlab embed` wrote; docs/evaluation.md has that command. The head is fitted
+to the training rows, and the repair is fitted and tuned on the validation rows.
 """
 
 import argparse

@@ -55,9 +55,20 @@ def classifiers():
     pd.DataFrame({"path": paths, "bird": birds, "place": places}).to_csv("photos.csv", index=False)
 
 
+def scored_reviews():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=1000)
+    signed = np.where(rng.random(1000) < 0.9, y, 1 - y)
+    reviews = np.where(signed, "A film by Lee.", "A film.")
+    scores = y + 2 * signed + rng.normal(-1.5, 1, 1000)
+    pd.DataFrame({"review": reviews, "label": y, "score": scores}).to_csv("test.csv", index=False)
+
+
 STAND_INS = {
+    "discover.md": scored_reviews,
     "audit.md": classifiers,
     "intervene.md": classifiers,
+    "repair.md": classifiers,
     "models.md": classifiers,
     "data.md": waterbirds,
     "embed.md": things_to_embed,

@@ -16,7 +16,7 @@ _SHARES = ("answers_changed", "accuracy_before", "accuracy_after", "accuracy_cha
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Intervention:
-    """What `intervene` found. Print it to read the verdict; docs/intervene.md has every field.
+    """What `intervene` found. Print it to read the verdict; docs/formats.md has every field.
 
     Every figure is for the rows that the edit changed, and every change is after minus before.
     """
