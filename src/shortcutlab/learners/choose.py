@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from shortcutlab._core.errors import InputError, check_count, require
 from shortcutlab.learners.augmentation import check_augmentation
-from shortcutlab.learners.base import Arrays, Learner, initial_mlp
+from shortcutlab.learners.base import Arrays, BackendLearner, Learner, initial_mlp
+from shortcutlab.learners.mapped import MappedLearner
 from shortcutlab.learners.memory import available_memory
 from shortcutlab.learners.settings import ModelSettings, TrainingSettings
+from shortcutlab.stats.metrics import Floats
 from shortcutlab.tasks import Task
 from shortcutlab.tasks.table.stores import Texts
 
@@ -31,6 +33,7 @@ class _Request:
     seed: int
     module: "nn.Module | None"
     initial: Arrays | None
+    is_mapped: bool
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Backend:
     """
 
     obstacle: Callable[[_Request], str | None]
-    make: Callable[[_Request], Learner]
+    make: Callable[[_Request], BackendLearner]
     extra: str | None = None
 
 
@@ -56,18 +59,24 @@ def make_learner(
     seed: int,
     module: "nn.Module | None" = None,
     initial: Arrays | None = None,
+    input_map: Floats | None = None,
 ) -> Learner:
-    """Return a new learner: of a copy of ``module``, and from the weights ``initial``, if given."""
+    """Return a new learner: of a copy of ``module``, and from the weights ``initial``, if given.
+
+    With an ``input_map``, the model must be an MLP, and is trained on the rows ``x @ input_map``.
+    """
     if model.kind in ("mlp", "cnn", "transformer") and isinstance(task.evaluation.x, Texts):
         raise InputError("This task's inputs are texts. Set model.kind to 'pretrained'.")
     check_augmentation(training, task.input_shape)
-    request, obstacle = _Request(task, model, training, seed, module, initial), None
+    request = _Request(task, model, training, seed, module, initial, input_map is not None)
+    obstacle = None
     for name in BACKENDS if training.backend == "auto" else [training.backend]:
         backend, purpose = BACKENDS[name], obstacle or f"with backend {name}"
         if not (obstacle := backend.obstacle(request)):
             if backend.extra:
                 require(backend.extra, extra=backend.extra, purpose=f"Training {purpose}")
-            return backend.make(request)
+            learner = backend.make(request)
+            return learner if input_map is None else MappedLearner(learner, input_map)
     raise InputError(f"training.backend is {training.backend!r}, which cannot train {obstacle}.")
 
 
@@ -127,13 +136,14 @@ def _suits_bits(request: _Request) -> bool:
     task, model = request.task, request.model
     return (
         task.sign_inputs
+        and not request.is_mapped
         and len(task.class_names) == 2
         and task.input_shape[0] <= MAX_COMPILED_INPUTS
         and (model.depth, model.activation, request.training.optimizer) == (1, "relu", "sgd")
     )
 
 
-def _compiled_learner(request: _Request) -> Learner:
+def _compiled_learner(request: _Request) -> BackendLearner:
     initial = _initial_weights(request)
     assert initial is not None
     if _suits_bits(request):
@@ -152,7 +162,7 @@ def _compiled_learner(request: _Request) -> Learner:
     return DenseLearner(initial, request.training, request.model.activation)
 
 
-def _torch_learner(request: _Request) -> Learner:
+def _torch_learner(request: _Request) -> BackendLearner:
     from shortcutlab.learners.pytorch.building import make_module
     from shortcutlab.learners.pytorch.learner import TorchLearner
 

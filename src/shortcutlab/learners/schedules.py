@@ -38,8 +38,11 @@ class Schedule:
         self.seek(0, span=training.steps)
 
     def seek(self, step: int, *, span: int, pace: int = 1) -> None:
-        """Go to ``step`` of a schedule of ``span`` steps, of which an update takes ``pace``."""
-        self._step, self._span, self._pace = step, span, pace
+        """Go to ``step`` of a schedule of ``span`` steps, of which an update takes ``pace``.
+
+        It never lasts longer than the network's own ``training.steps``.
+        """
+        self._step, self._span, self._pace = step, min(span, self._training.steps), pace
         self._ahead: list[float] = []
 
     def take(self, updates: int) -> Floats:

@@ -37,7 +37,8 @@ from shortcutlab.tasks.variants.told import as_told
 ONLINE_ROWS = 500_000
 _MAX_ONLINE_ENTRIES = 2**28
 
-MakeLearner = Callable[[str | None, float], Learner]
+MakeLearner = Callable[..., Learner]
+"""Takes a role and a factor for the learning rate; by keyword, an input map and a schedule."""
 
 
 class TrainingContext:
@@ -219,6 +220,14 @@ class TrainingContext:
         if inferred.dtype != bool or inferred.shape != (rows,):
             raise InputError(f"record_minority takes a bool for each of {rows:,} training rows.")
         self._inferred = inferred
+
+    def _annealed_learner(
+        self, role: str | None, *, steps: int, input_map: Floats | None = None
+    ) -> Learner:
+        """Return a learner whose rate decays to 0 over ``steps``; an MLP may have an input map."""
+        warmup = self._settings.warmup * steps // self.steps
+        schedule = {"steps": steps, "schedule": "cosine", "warmup": warmup}
+        return self._make(role, 1, input_map=input_map, **schedule)
 
     def _loss_rule(
         self,

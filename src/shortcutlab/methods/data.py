@@ -1,8 +1,10 @@
 """Rows as a method sees them: with their attributes only if it has declared that it needs them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
 from shortcutlab.learners.base import Network
@@ -46,12 +48,16 @@ class Data:
         known = self._attribute
         return Data(self.x[rows], self.y[rows], None if known is None else known[rows])
 
+    def _correct(self, network: Network) -> NDArray[np.bool_]:
+        return np.asarray(self.logits(network).argmax(axis=1) == self.y)
+
+    def _parts(self) -> Iterator["Data"]:
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            yield self.take(slice(start, start + _ROWS_AT_ONCE))
+
     def logits(self, network: Network) -> Floats:
         """Return the network's logits for every row, of shape (rows, classes)."""
-        parts = (
-            slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(self), _ROWS_AT_ONCE)
-        )
-        logits = np.concatenate([network.outputs(self.x[part]).logits for part in parts])
+        logits = np.concatenate([network.outputs(part.x).logits for part in self._parts()])
         if not np.isfinite(logits).all():  # The loop has not yet seen a stage's last update.
             raise Diverged
         return logits
@@ -59,5 +65,4 @@ class Data:
 
 def worst_accuracy(network: Network, data: Data, cells: Codes) -> float:
     """Return the lowest accuracy of any cell. Cells are numbered from 0, with none empty."""
-    correct = data.logits(network).argmax(axis=1) == data.y
-    return lowest_mean(correct, cells)
+    return lowest_mean(data._correct(network), cells)

@@ -36,7 +36,7 @@ class Llr(Method):
             embeddings, data.y, data.groups, classes=context.classes, rng=context.rng
         )
         context.validation_score = self._cross_validate(context, embeddings, data, head)
-        return _with_head(context, learner, head)
+        return with_head(context, learner, head)
 
     def _cross_validate(
         self, context: TrainingContext, embeddings: Floats, data: Data, head: heads.TunedHead
@@ -86,7 +86,7 @@ class LlrTraining(Method):
             selection=context.head_selection(learner),
             refits=10,
         )
-        return _with_head(context, learner, head)
+        return with_head(context, learner, head)
 
 
 class Afr(Method):
@@ -112,7 +112,7 @@ class Afr(Method):
         head = heads.afr(
             embeddings, pool.y, learner.head(), selection=context.head_selection(learner)
         )
-        return _with_head(context, learner, head)
+        return with_head(context, learner, head)
 
 
 class SelfByLoss(Method):
@@ -132,7 +132,7 @@ class SelfByLoss(Method):
             selection=context.head_selection(learner),
             scores=scores,
         )
-        return _with_head(context, learner, head)
+        return with_head(context, learner, head)
 
     def _train(self, context: TrainingContext, pool: Data) -> tuple[Learner, Floats]:
         """Return the class-balanced network, and a score for each row of the pool."""
@@ -158,7 +158,7 @@ class SelfByDisagreement(SelfByLoss):
         return learner, inference.disagreement(early, pool.logits(context.train(learner, feed)))
 
 
-def _with_head(context: TrainingContext, learner: Learner, head: heads.TunedHead) -> Learner:
+def with_head(context: TrainingContext, learner: Learner, head: heads.TunedHead) -> Learner:
     # A class that no row had gets a vast negative bias, which must not pass for divergence.
     learner.set_head(Head(head.weight, np.maximum(head.bias, -LARGEST_LOGIT / 10)))
     context.notes |= head.settings

@@ -1,6 +1,7 @@
 """Find the few inputs that decide the label, and train on those alone. No group labels are used."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -46,30 +47,52 @@ class SufficientInputs(Method):
 
     def fit(self, context: TrainingContext) -> Learner:
         learner = context.new_learner()
-        layers = learner.hidden_weights()
-        columns = _columns(context) if layers else None
-        if columns is None or layers[0].shape[1] != len(columns):
+        if (columns := self._columns(context, learner)) is None:
             context.notes["fallback"] = "plain training: this needs an MLP and discrete inputs"
-            return context.train(learner, select=True)
-
-        y, steps = context.training.y[:_MAX_ROWS], context.share(self.first_stage)
-        while True:
-            context.train(learner, steps=steps)
-            importance = np.linalg.norm(learner.hidden_weights()[0], axis=0)
-            kept = sufficient_inputs(columns, y, importance, label_noise=self.label_noise)
-            steps = context.steps - context.steps_left
-            if kept is not None or 4 * steps > context.steps:
-                break
-        if kept is None or len(kept) == len(columns):
+        elif pruned := self._prune(context, learner, columns):
+            learner = pruned
+        else:
             context.notes["fallback"] = (
                 "plain training: it found no smaller set of sufficient inputs"
             )
-            return context.train(learner, select=True)
+        return context.train(learner, select=True)
 
-        context.notes |= {"kept_inputs": kept, "search_steps": steps}
+    def _columns(self, context: TrainingContext, learner: Learner) -> NDArray[np.uint8] | None:
+        """Return an MLP's inputs as codes of shape (inputs, rows), if they are few and discrete."""
+        if not (layers := learner.hidden_weights()):
+            return None
+        x = context.training.x
+        if x.shape[1:] != layers[0].shape[1:] or x.shape[1] > _MAX_INPUTS:
+            return None
+        coded = [np.unique(column, return_inverse=True) for column in decode(x[:_MAX_ROWS]).T]
+        if max(len(values) for values, _ in coded) > _MAX_VALUES:
+            return None
+        return np.array([codes for _, codes in coded], np.uint8)
+
+    def _prune(
+        self, context: TrainingContext, learner: Learner, columns: NDArray[np.uint8]
+    ) -> Learner | None:
+        """Train ``learner`` until a sufficient set shows, and return a new one on that set."""
+        y = context.training.y[:_MAX_ROWS]
+        for steps in first_stages(context, self.first_stage):
+            context.train(learner, steps=steps)
+            importance = np.linalg.norm(learner.hidden_weights()[0], axis=0)
+            kept = sufficient_inputs(columns, y, importance, label_noise=self.label_noise)
+            if kept is not None:
+                break
+        if kept is None or len(kept) == len(columns):
+            return None
+        context.notes |= {"kept_inputs": kept, "search_steps": context.steps - context.steps_left}
         pruned = context.new_learner()
         pruned.keep_inputs(np.isin(np.arange(len(columns)), kept))
-        return context.train(pruned, select=True)
+        return pruned
+
+
+def first_stages(context: TrainingContext, share: float) -> Iterator[int]:
+    """Yield a share of the steps, and then as many as have been spent, up to half of them all."""
+    yield context.share(share)
+    while 4 * (spent := context.steps - context.steps_left) <= context.steps:
+        yield spent
 
 
 def sufficient_inputs(
@@ -206,14 +229,3 @@ class _Twins:
 
 def _without(inputs: list[int], dropped: int) -> list[int]:
     return [j for j in inputs if j != dropped]
-
-
-def _columns(context: TrainingContext) -> NDArray[np.uint8] | None:
-    """Return the training inputs as codes of shape (inputs, rows), if they are few and discrete."""
-    x = context.training.x
-    if len(x.shape) != 2 or x.shape[1] > _MAX_INPUTS:
-        return None
-    coded = [np.unique(column, return_inverse=True) for column in decode(x[:_MAX_ROWS]).T]
-    if max(len(values) for values, _ in coded) > _MAX_VALUES:
-        return None
-    return np.array([codes for _, codes in coded], np.uint8)

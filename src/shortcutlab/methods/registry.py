@@ -28,12 +28,12 @@ _BUILT_IN = {
     "irm": "invariance:Irm",
     "cnc": "contrast:CorrectNContrast",
     "sufficient-inputs": "pruning:SufficientInputs",
+    "group-free": "group_free.method:GroupFree",
 }
 METHODS: dict[str, type[Method]] = {
     name: plugins.resolve(f"shortcutlab.methods.{where}") for name, where in _BUILT_IN.items()
 }
 ON_EVERY_BACKEND = [name for name, kind in METHODS.items() if not issubclass(kind, TorchMethod)]
-ALIASES = {"group-free": "sufficient-inputs"}
 
 
 def method_class(name: object) -> type[Method]:
@@ -44,8 +44,8 @@ def method_class(name: object) -> type[Method]:
         return found
     if name == OBJECT:
         raise InputError("this experiment's method was a Python object. Pass it again as `method`.")
-    known = METHODS.get(ALIASES.get(str(name), str(name)))
+    known = METHODS.get(str(name))
     if known is None:
-        choices = suggest(name, [*METHODS, *ALIASES, "module:Class"], most=30)
+        choices = suggest(name, [*METHODS, "module:Class"], most=30)
         raise InputError(f"there is no method called {name!r}. {choices}")
     return known

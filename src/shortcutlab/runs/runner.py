@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from shortcutlab._core import plugins
 from shortcutlab._core.errors import InputError
@@ -24,6 +24,7 @@ from shortcutlab.runs import store
 from shortcutlab.runs.results import Run, describe_task, split_recording
 from shortcutlab.runs.reuse import current_versions
 from shortcutlab.runs.specification import Experiment
+from shortcutlab.stats.metrics import Floats
 from shortcutlab.tasks import Task
 
 if TYPE_CHECKING:
@@ -125,19 +126,22 @@ class Runner:
             self.run.backend = backend
             self.run.versions |= current_versions(backend)
 
-    def _new_learner(self, role: str | None, rate: float) -> Learner:
-        if role is None and rate == 1 and self._unused:
+    def _new_learner(self, role: str | None, rate: float, **changes: Any) -> Learner:
+        if role is None and rate == 1 and not changes and self._unused:
             return self._unused.pop()
-        return self._make_learner(role, rate)
+        return self._make_learner(role, rate, **changes)
 
-    def _make_learner(self, role: str | None, rate: float) -> Learner:
+    def _make_learner(
+        self, role: str | None, rate: float, *, input_map: Floats | None = None, **changes: Any
+    ) -> Learner:
         training, seed = self._training, self.experiment.seed
         return make_learner(
             self.task,
             self.experiment.model,
-            training.model_copy(update={"learning_rate": rate * training.learning_rate}),
+            training.model_copy(update={"learning_rate": rate * training.learning_rate, **changes}),
             seed=seed if role is None else child_seed(seed, "learner", role),
             module=self.module,
+            input_map=input_map,
         )
 
     def _loop(self, save: Callable[[Arrays], None] | None = None) -> Loop:

@@ -10,7 +10,7 @@ from shortcutlab._core.errors import InputError
 from shortcutlab._core.settings import Settings, folder_of, given
 from shortcutlab.learners.settings import OBJECT, ModelSettings, TrainingSettings
 from shortcutlab.methods import Method
-from shortcutlab.methods.registry import ALIASES, method_class
+from shortcutlab.methods.registry import method_class
 from shortcutlab.probes.suite import ProbeSettings
 from shortcutlab.tasks import Task
 from shortcutlab.tasks.kinds import settings_class
@@ -60,11 +60,8 @@ class Experiment(Settings):
             return table
         table = given(table) if isinstance(table, Mapping) else {"name": table}
         name = table.get("name", "erm")
-        if isinstance(name, str):
-            is_users = ":" in name
-            name = (
-                plugins.anchor(name, folder_of(name, info)) if is_users else ALIASES.get(name, name)
-            )
+        if isinstance(name, str) and ":" in name:
+            name = plugins.anchor(name, folder_of(name, info))
         return method_class(name).model_validate({**table, "name": name}, context=info.context)
 
     def as_table(self) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from shortcutlab._core.errors import InputError, check_count, suggest
 from shortcutlab._core.settings import Settings
 from shortcutlab.learners.settings import TrainingSettings
 from shortcutlab.methods.base import log_range
-from shortcutlab.methods.registry import ALIASES
 from shortcutlab.runs.specification import Experiment
 
 MAX_TRIALS, MAX_TUNED = 10_000, 100
@@ -99,7 +98,7 @@ class TuneTable:
             if table != "method" or rest.split(".")[0] in type(method).model_fields:
                 yield key, key, values
         for name, declared in self.by_method.items():
-            if ALIASES.get(name, name).rpartition(":")[2] == method.name.rpartition(":")[2]:
+            if name.rpartition(":")[2] == method.name.rpartition(":")[2]:
                 yield from ((f"{name}.{key}", key, values) for key, values in declared.items())
 
     @property

@@ -80,11 +80,15 @@ class Evidence:
 
 
 class GroupFree(NamedTuple):
-    """The inferred attribute, the evidence, and a head unless the model is best left alone."""
+    """The inferred attribute, the evidence, and a head unless the model is best left alone.
+
+    With a head, ``held_out`` has each row's logits by one that was fitted to the other rows.
+    """
 
     attribute: HiddenAttribute
     evidence: Evidence
     head: TunedHead | None
+    held_out: Floats | None = None
 
 
 def group_free(
@@ -95,6 +99,7 @@ def group_free(
     rng: np.random.Generator,
     subjects: Codes | None = None,
     present: Outputs | None = None,
+    unseen: bool = False,
 ) -> GroupFree:
     """Infer a shortcut's groups from embeddings and labels, and fit a head that balances them.
 
@@ -104,6 +109,7 @@ def group_free(
     errors, and there is no head unless they pass the checks of `Evidence`.
 
     The ``present`` model only decides whether the head is worth having. It changes no weight.
+    Rows that are known to be ``unseen`` get no check, and no allowance, for having been memorised.
     """
     found = infer_attribute(embeddings, y, classes=classes, rng=rng)
     values = found.values(embeddings, y)
@@ -130,11 +136,12 @@ def group_free(
     evidence = replace(evidence, auc=auc)
     if auc < LEAST_AUC or limit < _LEAST_AUC_LIMIT:
         return refuse("label")
-    alike = consistency(embeddings, y, found, rng)
-    needed = _CONSISTENCY if apart < _FAR else _CONSISTENCY_IF_FAR
-    evidence = replace(evidence, consistency=alike, needed_consistency=needed)
-    if alike < needed:
-        return refuse("consistency")
+    if not unseen:
+        alike = consistency(embeddings, y, found, rng)
+        needed = _CONSISTENCY if apart < _FAR else _CONSISTENCY_IF_FAR
+        evidence = replace(evidence, consistency=alike, needed_consistency=needed)
+        if alike < needed:
+            return refuse("consistency")
 
     new, cells = held_out.argmax(axis=1) == y, 2 * y + minority
     if present is not None:
@@ -143,8 +150,8 @@ def group_free(
         gain, gained = _gain(model, new, cells, size, subjects)
         evidence = replace(evidence, reliance=reliance, gain=gain)
         if gained:
-            return GroupFree(found, evidence, head)
-        if reliance is not None and reliance < _LEAST_RELIANCE:
+            return GroupFree(found, evidence, head, held_out)
+        if unseen or (reliance is not None and reliance < _LEAST_RELIANCE):
             return refuse("gain")
     plain = _plain_predictions(embeddings, y, cells, classes, rng, subjects) == y
     if present is not None:
@@ -156,10 +163,10 @@ def group_free(
     if not gained:
         # A network that memorised the rows leaves no head any errors on them.
         harmless = new.mean() >= plain.mean() - _TOLERATED_LOSS and apart >= _CLEAR_SEPARATION
-        if plain[minority].mean() < 1 - _NO_ERRORS or not harmless:
+        if unseen or plain[minority].mean() < 1 - _NO_ERRORS or not harmless:
             return refuse("gain")
         evidence = replace(evidence, measurable=False)
-    return GroupFree(found, evidence, head)
+    return GroupFree(found, evidence, head, held_out)
 
 
 def plain_head(

@@ -1,0 +1,1 @@
+"""Training with no group labels: the method, and each of the remedies that it tries."""

@@ -1,0 +1,89 @@
+"""The order in which ``group-free`` looks for a shortcut, and what it does on finding none."""
+
+import numpy as np
+
+from shortcutlab._core.errors import InputError
+from shortcutlab.learners.base import Learner
+from shortcutlab.methods.context import TrainingContext
+from shortcutlab.methods.data import Data
+from shortcutlab.methods.group_free import directions, groups
+from shortcutlab.methods.pruning import SufficientInputs, first_stages
+from shortcutlab.tasks.batches import BatchSampler
+
+# Rows to test inferred groups on. Fewer seldom have enough of the minority.
+_FEWEST_UNSEEN, _UNSEEN_ROWS = 500, 4000
+_MOST_HELD_BACK = 0.25
+
+
+class GroupFree(SufficientInputs):
+    """Train plainly, look for a shortcut without group labels, and take the first remedy that fits.
+
+    1. Discrete inputs: keep only a sufficient set of them, as `SufficientInputs` does.
+    2. An MLP with two independent subnetworks: take the shortcut's directions out of the inputs.
+    3. Rows that fall into distinct groups, by their inputs or embeddings: train on them balanced.
+    4. Groups that show only at the end of training: refit the head, as ``repair`` does.
+
+    It looks after ``first_stage`` of the steps, and again each time that they have doubled, up to
+    half. ``notes["remedy"]`` says which it took. With none, the result is plain training.
+    """
+
+    def fit(self, context: TrainingContext) -> Learner:
+        learner = context.new_learner()
+        columns = self._columns(context, learner)
+        if columns is not None and (pruned := self._prune(context, learner, columns)):
+            context.notes["remedy"] = "kept a sufficient set of inputs"
+            return context.train(pruned, select=True)
+        if obstacle := self._obstacle(context):
+            context.notes["fallback"] = f"plain training: {obstacle}"
+            return context.train(learner, select=True)
+
+        is_mlp = bool(learner.hidden_weights()) and len(context.training.x.shape) == 2
+        feed, unseen = (None, [context.validation]) if is_mlp else _hold_back(context)
+        stages = first_stages(context, self.first_stage) if columns is None else [0]
+        for look, steps in enumerate(stages):
+            if steps:
+                context.train(learner, feed, steps=steps)
+            if is_mlp and (reduced := directions.remove_shortcut(context, learner)):
+                return self._finish(context, reduced)
+            found = groups.in_inputs(context) if is_mlp and not look else None
+            if found := found or groups.in_embeddings(context, learner, unseen):
+                learner, score = groups.train_balanced(context, found)
+                return self._scored(context, learner, score)
+        return self._finish(context, context.train(learner, select=True))
+
+    def _obstacle(self, context: TrainingContext) -> str | None:
+        if context.share(self.first_stage) >= context.steps:
+            return "the first stage would take every step"
+        try:
+            rows = len(context.validation)
+        except (InputError, NotImplementedError):
+            rows = 0
+        return None if rows else "the task has no validation rows"
+
+    def _finish(self, context: TrainingContext, learner: Learner) -> Learner:
+        score = groups.refit_head(context, learner)
+        if score is None:
+            score = context.validation._correct(learner).mean()
+        if "remedy" not in context.notes:
+            context.notes["fallback"] = "plain training: it found no shortcut"
+            score -= (
+                1  # Or tuning would prefer the trials that kept the shortcut, for its accuracy.
+            )
+        return self._scored(context, learner, float(score))
+
+    def _scored(self, context: TrainingContext, learner: Learner, score: float) -> Learner:
+        if "remedy" in context.notes:
+            context.notes.pop("failed_check", None)
+        if self.selection == "last":
+            context.validation_score = score
+        return learner
+
+
+def _hold_back(context: TrainingContext) -> tuple[BatchSampler | None, list[Data]]:
+    """Return a feed for the first stage, and the rows that it leaves unseen."""
+    rows, validation = context.training, context.validation
+    count = min(_UNSEEN_ROWS - len(validation), int(_MOST_HELD_BACK * len(rows)))
+    if count <= 0 or count + len(validation) < _FEWEST_UNSEEN:
+        return None, [validation]
+    held, rest = map(np.sort, np.split(context.rng.permutation(len(rows)), [count]))
+    return context.feed(rows.take(rest)), [validation, rows.take(held)]
