@@ -101,6 +101,10 @@ def _method(run: Run) -> list[str]:
     ]
     if known := told_of(run):
         sentences.append(f"Its groups were made from {describe_known(known)} alone.")
+    if "remedy" in notes and "kept_inputs" not in notes:
+        sentences.append(f"It {notes['remedy']}.")
+    if "most_shifted_input" in notes:
+        sentences.append(f"The groups differ most in input {notes['most_shifted_input']}, from 0.")
     if "minority_rows" in notes:
         score = f" (Jaccard {number(notes['jaccard'])})" if "jaccard" in notes else ""
         sentences.append(

@@ -1,7 +1,8 @@
 """Take a shortcut's directions out of an MLP's inputs, and train again.
 
 Of two features that are independent given the label, the shortcut is the one that stays unreliable
-where it is most confident: it is wrong on the minority however clearly it shows.
+where it is most confident: it is wrong on the minority however clearly it shows. So a network is
+trained briefly without each, and the two are compared on the validation rows.
 """
 
 from itertools import count
@@ -20,11 +21,13 @@ from shortcutlab.tasks.examples import decode
 
 MAX_INPUTS = 512
 _MAX_ROWS = 20_000
-_SEPARATION = 0.9
+_SEPARATION = 0.7
 # A correlation within the classes. Parts of one rule make up for each other, which takes it below
 # 0. Wrong labels take it a little above, and a feature that both sides read far above.
 _INDEPENDENT = -0.1, 0.5
 _CONFIDENT = 0.2  # Of each class's number of rows.
+_LEAST_SKILL = 0.3  # From 0 by chance to 1. With two even classes, a strength of 0.65.
+_MOST_RISE = 2  # Of a partly learned shortcut's skill, from all rows to the confident ones.
 _ALPHA = 0.003
 _TRIAL, _LAST_STAGES = 0.075, 0.3  # Of the steps.
 
@@ -38,6 +41,8 @@ def remove_shortcut(context: TrainingContext, plain: Learner) -> Learner | None:
     first = plain.weights().get(FIRST_LAYER)  # Only the built-in MLP can have its inputs mapped.
     if first is None or min(first.shape) < 2 or first.shape[1] > MAX_INPUTS:
         return None
+    if _skill(plain, validation, 1) < _LEAST_SKILL:
+        return None
     space = InputSpace(decode(rows.x), rows.y)
 
     def train(role: str | None, guide: Learner, removed: Floats, steps: int) -> Learner:
@@ -46,8 +51,9 @@ def remove_shortcut(context: TrainingContext, plain: Learner) -> Learner | None:
         return context.train(learner, steps=steps, select=role is None)
 
     network, removed, trial = plain, space.no_directions, context.share(_TRIAL)
+    minority = np.zeros(len(validation), bool)
     for number in count():
-        if context.steps_left < 2 * trial + context.share(_LAST_STAGES) + 1:
+        if context.steps_left <= 2 * trial + context.share(_LAST_STAGES):
             break
         separation, sides = space.split(network)
         if network is plain:
@@ -59,32 +65,44 @@ def remove_shortcut(context: TrainingContext, plain: Learner) -> Learner | None:
             break
         options = [np.hstack([removed, side]) for side in sides]
         rivals = [train(f"trial {number}", network, option, trial) for option in options]
-        reliable = [_confident_accuracy(rival, validation) for rival in rivals]
-        best = int(reliable[1].value > reliable[0].value)
-        if intervals.difference(reliable[best], reliable[1 - best]).low <= 0:
+        if (shortcut := _which_is_a_shortcut(rivals, validation)) is None:
             break
-        network, removed = rivals[best], options[best]
-    if not removed.size:
+        network, removed = rivals[1 - shortcut], options[1 - shortcut]
+        minority |= ~validation._correct(rivals[shortcut])
+    if not minority.any():
         return None
 
     network = train("refinement", network, removed, max(context.steps_left // 3, 1))
-    change = intervals.difference(*(_confident_accuracy(n, validation) for n in (network, plain)))
-    if change.high < 0:  # The label needed what was taken out.
+    reliable = (_precision(each, validation, _CONFIDENT) for each in (network, plain))
+    was_needed = intervals.difference(*reliable).high < 0
+    if was_needed or _change(plain, network, validation.take(np.flatnonzero(minority))).low <= 0:
         return None
     context.notes |= {
-        "remedy": "took a shortcut's directions out of the inputs",
+        "remedy": "took out directions of the inputs that the label did not need",
         "removed_directions": removed.shape[1],
     }
     network = train(None, network, removed, context.steps_left)
-    before, after = (validation._correct(each) for each in (plain, network))
-    gained, lost = (after & ~before).sum(), (before & ~after).sum()
-    if intervals.paired(gained, lost, np.array(len(after)), _ALPHA).high < 0:
+    if (change := _change(plain, network, validation)).high < 0:
         context._warnings.append(
-            f"Without the directions that group-free took out, validation accuracy is "
-            f"{after.mean():.3f}, against {before.mean():.3f} after its first stage. Either the "
+            "Without the directions that group-free took out, validation accuracy is "
+            f"{-100 * change.value:.1f} points lower than after its first stage. Either the "
             "shortcut is more accurate than the rest can yet be, or it was a real feature."
         )
     return network
+
+
+def _which_is_a_shortcut(rivals: list[Learner], rows: Data) -> int | None:
+    """Return the network that is clearly the less reliable, if its feature acts as a shortcut does.
+
+    A shortcut predicts the label well, and not far better where it is confident. A part of the core
+    feature is poor on most rows, and right where it is confident.
+    """
+    reliable = [_precision(rival, rows, _CONFIDENT) for rival in rivals]
+    worse = int(reliable[1].value < reliable[0].value)
+    if intervals.difference(reliable[1 - worse], reliable[worse]).low <= 0:
+        return None
+    overall, confident = (_skill(rivals[worse], rows, share) for share in (1, _CONFIDENT))
+    return worse if overall >= _LEAST_SKILL and confident <= _MOST_RISE * overall else None
 
 
 def _dependence(network: Learner, rows: Data, projections: list[Floats]) -> float:
@@ -99,9 +117,25 @@ def _dependence(network: Learner, rows: Data, projections: list[Floats]) -> floa
     return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) or 1))
 
 
-def _confident_accuracy(network: Learner, rows: Data) -> intervals.Interval:
-    """Return how often the rows that most clearly seem to be of a class really are."""
+def _precision(network: Learner, rows: Data, share: float) -> intervals.Interval:
+    """Return how often the rows that most clearly seem to be of a class really are.
+
+    Each class picks ``share`` of as many rows as it has, so that a bias towards one is no matter.
+    """
     order = np.argsort(-log_softmax(rows.logits(network).astype(float)), axis=0, kind="stable")
-    counts = np.ceil(_CONFIDENT * np.bincount(rows.y)).astype(int)
+    counts = np.ceil(share * np.bincount(rows.y)).astype(int)
     hits = sum((rows.y[order[:top, label]] == label).sum() for label, top in enumerate(counts))
     return intervals.proportion(hits, counts.sum(), _ALPHA)
+
+
+def _skill(network: Learner, rows: Data, share: float) -> float:
+    """Return that precision on a scale from 0, by chance, to 1."""
+    chance = np.square(np.bincount(rows.y) / len(rows)).sum()
+    return float((_precision(network, rows, share).value - chance) / (1 - chance or 1))
+
+
+def _change(old: Learner, new: Learner, rows: Data) -> intervals.Interval:
+    """Return how much more accurate the new network is on these rows."""
+    before, after = rows._correct(old), rows._correct(new)
+    gained, lost = (after & ~before).sum(), (before & ~after).sum()
+    return intervals.paired(gained, lost, np.array(len(rows)), _ALPHA)

@@ -45,6 +45,11 @@ def in_inputs(context: TrainingContext) -> Inferred | None:
     rows = _sample(context, context.training)
     x = _features(rows, None)
     found = _infer(context, x, rows.y)
+    # That check is for inputs that are embeddings of a network which memorised these rows' labels.
+    if found.evidence.failed == "consistency" and in_embeddings(
+        context, None, [context.validation]
+    ):
+        found = _infer(context, x, rows.y, unseen=True)
     if found.head is None:
         return None
     values = found.attribute.values(x, rows.y)
@@ -57,7 +62,7 @@ def in_inputs(context: TrainingContext) -> Inferred | None:
 
 
 def in_embeddings(
-    context: TrainingContext, network: Network, unseen: list[Data]
+    context: TrainingContext, network: Network | None, unseen: list[Data]
 ) -> Inferred | None:
     """Return the groups of a shortcut that the network has learned, by rows that it never saw."""
     parts = [_sample(context, rows) for rows in unseen]

@@ -1,0 +1,181 @@
+"""Each remedy of group-free on a task that needs it, and on tasks that only look as if they did."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import shortcutlab as sl
+from shortcutlab.learners.choose import make_learner
+from shortcutlab.learners.settings import ModelSettings, TrainingSettings
+from shortcutlab.methods.group_free.subnetworks import InputSpace
+from shortcutlab.runs.summary import summarise
+from shortcutlab.stats.linear import Head
+from shortcutlab.tasks import BooleanTask
+from shortcutlab.tasks.batches import Batch
+
+QUIET = {"probes.include": [], "probes.count": 1}
+STAIRCASES = {
+    "task": {"core": "staircase:9", "spurious": "staircase:7", "noise": 4, "samples": 6000},
+    "training": {"steps": 40_000},
+}
+ROTATED, NOISY = {"task.rotate": True}, {"task.label_noise": 0.05}
+REMOVED = "took out directions of the inputs that the label did not need"
+
+
+def run(experiment, method="group-free", **settings):
+    return sl.run(experiment, settings=QUIET | {"method": method} | settings)
+
+
+def core(result):
+    return result.final["core_correlation"]
+
+
+def assert_same_weights(one, other):
+    for name, array in other.weights.items():
+        assert_array_equal(one.weights[name], array)
+
+
+def table(x, y, steps):
+    attribute = np.arange(len(y)) % 2
+    frame = pd.DataFrame(x).add_prefix("x_").assign(label=y.astype(int), attribute=attribute)
+    frame.to_parquet("rows.parquet")
+    task = {"kind": "table", "data": "rows.parquet", "features": "x_*"}
+    return {"task": task, "training": {"steps": steps}}
+
+
+@pytest.mark.parametrize("harder", [ROTATED, NOISY])
+def test_it_takes_out_a_shortcut_that_has_no_inputs_of_its_own_or_wrong_labels(harder):
+    plain, free = run(STAIRCASES, "erm", **harder), run(STAIRCASES, **harder)
+    assert free.method["notes"]["remedy"] == REMOVED
+    assert core(free) > core(plain) + 0.1
+    assert abs(free.final["spurious_correlation"]) < plain.final["spurious_correlation"] / 2
+    assert f"It {REMOVED}." in " ".join(summarise(free))
+
+
+def test_the_stored_weights_are_of_an_ordinary_mlp_on_the_task_s_own_inputs():
+    free = run(STAIRCASES, **NOISY)
+    assert free.method["notes"]["remedy"] == REMOVED
+    weights, rows = free.weights, BooleanTask("staircase:9", "staircase:7", noise=4).sample(20_000)
+    hidden = np.maximum(rows.inputs() @ weights["hidden.0.weight"].T + weights["hidden.0.bias"], 0)
+    logits = hidden @ weights["head.weight"].T + weights["head.bias"]
+    accuracy = np.mean(logits.argmax(axis=1) == rows.y)
+    assert accuracy == pytest.approx(free.final["accuracy"], abs=0.01)
+
+
+def test_it_takes_nothing_out_of_a_network_that_has_learned_little():
+    late = {"task.core": "parity:6", "task.strength": 0.5, "task.label_noise": 0.1}
+    for seed in (106, 107):  # Their early units fall into two sides by chance.
+        free = run("finite-parity", seed=seed, **ROTATED, **late, **{"training.steps": 30_000})
+        assert "remedy" not in free.method["notes"]
+        assert core(free) > 0.95
+
+
+@pytest.mark.parametrize("stop", [9_000, 35_000])
+def test_it_resumes_among_its_later_networks_bit_for_bit(stop, at_steps):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    settings = QUIET | ROTATED | {"method": "group-free"}
+    whole = sl.run(STAIRCASES, settings=settings)
+    with pytest.raises(KeyboardInterrupt), at_steps(lambda step: step >= stop and interrupt()):
+        sl.run(STAIRCASES, settings=settings, out="out")
+    assert_same_weights(sl.run(STAIRCASES, settings=settings, out="out"), whole)
+
+
+def test_a_sufficient_set_gives_what_sufficient_inputs_gives():
+    brief = {"training.steps": 4000}
+    pruned, free = run(STAIRCASES, "sufficient-inputs", **brief), run(STAIRCASES, **brief)
+    assert free.method["notes"]["kept_inputs"] == [*range(9)]
+    assert_same_weights(free, pruned)
+
+
+@pytest.mark.parametrize("weight", [0.3, 1])
+def test_two_real_features_are_both_kept_though_each_has_its_own_units(weight):
+    x = np.random.default_rng(0).normal(size=(10_000, 8))
+    experiment = table(x, x[:, 0] * x[:, 1] + weight * x[:, 2] * x[:, 3] > 0, steps=8000)
+    free = run(experiment)
+    assert free.method["notes"]["subnetwork_separation"] > 0.9
+    assert "remedy" not in free.method["notes"]
+    assert_same_weights(free, run(experiment, "erm"))
+
+
+def test_wrong_labels_are_not_taken_for_a_minority():
+    noisy = {"task.core": "parity:3", "task.strength": 0.5, "task.label_noise": 0.1}
+    settings = ROTATED | noisy | {"training.steps": 3000}
+    free = run(STAIRCASES, **settings)
+    assert free.method["notes"]["fallback"] == "plain training: it found no shortcut"
+    assert_same_weights(free, run(STAIRCASES, "erm", **settings))
+
+
+def test_with_few_rows_in_many_dimensions_it_imitates_a_repaired_linear_model():
+    plain, free = run("gaussian", "erm"), run("gaussian")
+    assert "imitated" in free.method["notes"]["remedy"]
+    assert 100 <= free.method["notes"]["most_shifted_input"] < 200
+    assert free.final["worst_group_accuracy"] > plain.final["worst_group_accuracy"] + 0.2
+
+
+def test_on_images_it_balances_the_groups_of_an_early_network_s_embeddings():
+    pytest.importorskip("torch")
+    task = {"kind": "coloured", "core": {"data": "digits", "classes": [3, 8]}, "samples": 4000}
+    experiment = {"task": task | {"background": True}, "model": {"width": 16, "depth": 2}}
+    plain, free = (
+        run(experiment, each, **{"training.steps": 200}) for each in ("erm", "group-free")
+    )
+    assert free.method["notes"]["remedy"] == "balanced the groups that it found in the embeddings"
+    assert free.method["notes"]["jaccard"] > 0.9
+    assert core(free) > core(plain) + 0.2
+
+
+def test_tuning_prefers_a_trial_that_dropped_the_shortcut_to_one_that_is_more_accurate_with_it():
+    found, missed = run("gaussian"), run("gaussian", **{"task.samples": 60})
+    assert "remedy" not in missed.method["notes"]
+    assert missed.validation_score + 1 > found.validation_score > missed.validation_score
+
+
+def test_a_core_feature_that_comes_after_the_last_look_gets_a_new_head():
+    late = {"task.core": "parity:6", "task.spurious": "parity:1", "task.strength": 0.95}
+    settings = ROTATED | late | {"task.samples": 20_000, "training.steps": 3000}
+    plain, free = run(STAIRCASES, "erm", **settings), run(STAIRCASES, **settings)
+    assert free.method["notes"]["remedy"] == "refitted the head on inferred groups"
+    assert_array_equal(free.weights["hidden.0.weight"], plain.weights["hidden.0.weight"])
+    assert core(free) > core(plain) + 0.2
+
+
+def test_mapped_inputs_train_alike_in_pytorch():
+    pytest.importorskip("torch")
+    task, rng = BooleanTask("parity:2", "parity:1", samples=640), np.random.default_rng(0)
+    matrix, batch, trained = rng.normal(size=(3, 3)), Batch(task.train.x, task.train.y), []
+    for backend in ("compiled", "torch"):
+        settings = ModelSettings.parse({}), TrainingSettings(steps=10, backend=backend)
+        learner = make_learner(task, *settings, seed=0, input_map=matrix)
+        learner.advance(batch)
+        trained.append(learner.weights()["hidden.0.weight"])
+    assert_allclose(*trained, atol=1e-4)
+
+
+class Units:
+    def __init__(self, first):
+        self.first = first
+
+    def hidden_weights(self):
+        return [self.first]
+
+    def head(self):
+        return Head(np.outer([1, -1], np.ones(len(self.first))), np.zeros(2))
+
+
+def test_a_split_and_its_projection_do_not_depend_on_how_the_inputs_were_mixed():
+    rng = np.random.default_rng(0)
+    sources, y = rng.normal(size=(50_000, 7)), rng.integers(2, size=50_000)
+    mixing = rng.normal(size=(7, 7))
+    reads = rng.normal(size=(40, 7)) * np.repeat(
+        [[1, 1, 1, 0, 0, 0, 0], [0, 0, 0, 1, 1, 0, 0]], 20, 0
+    )
+    space = InputSpace(sources @ mixing, y)
+    separation, sides = space.split(Units(reads @ np.linalg.inv(mixing).T))
+    assert separation > 0.99
+    two = min(sides, key=lambda side: side.shape[1])
+    kept = mixing @ space.without(two) @ np.linalg.inv(mixing)
+    assert_allclose(kept, np.diag([1, 1, 1, 0, 0, 1, 1]), atol=0.03)
+    assert space.split(Units(rng.normal(size=(40, 7)))).separation < 0.5
