@@ -71,6 +71,7 @@ nav:
           - Sweep and compare: sweep.md
           - Tune hyperparameters: tuning.md
           - Choose a method: choosing.md
+          - Train without group labels: group-free.md
           - Add your own: extending.md
           - Find the statistics in use: orders.md
           - Reproduce the papers: reproduce.md

@@ -72,7 +72,7 @@ class InputSpace:
         """Return ``projection``, followed by a scaling up of the directions that a network reads.
 
         The scaling is the fourth root of the units' weighted outer product, as in recursive feature
-        machines (Radhakrishnan et al., 2024). The inputs keep their total variance if they can.
+        machines (Radhakrishnan et al., 2022). The inputs keep their total variance if they can.
         """
         directions, weights = self._units(network)
         read = directions @ (projection @ self._whiten).T
