@@ -17,7 +17,15 @@ from shortcutlab.tasks import BooleanTask, Examples
 STEPS = 1500
 SMALL = {"training.steps": STEPS, "model.width": 24, "probes.count": 2, "probes.include": []}
 TASK = {"core": "parity:3", "spurious": "parity:1", "noise": 2, "strength": 0.9}
-PLAIN = ["erm", "class-balance", "llr-training", "xrm", "sufficient-inputs", "spectral-decoupling"]
+PLAIN = [
+    "erm",
+    "class-balance",
+    "llr-training",
+    "xrm",
+    "sufficient-inputs",
+    "group-free",
+    "spectral-decoupling",
+]
 NEEDS = dict.fromkeys(METHODS, ("none", "validation")) | dict.fromkeys(PLAIN, ("none", "none"))
 NEEDS |= dict.fromkeys(["group-balance", "group-dro", "irm"], ("training", "validation"))
 NEEDS |= dict.fromkeys(["llr", "dfr"], ("validation", "validation"))

@@ -54,7 +54,7 @@ def run_group_free(
         scores = None if rows.scores is None else rows.scores[fitting]
         present = Outputs(rows.predictions[fitting], scores)
     rng = stream(seed, "repair", "final")
-    found, evidence, new = group_free(
+    found, evidence, new, _ = group_free(
         part.x, part.y, classes=classes, rng=rng, subjects=part.subjects, present=present
     )
     values = found.values(clipped, rows.y)

@@ -60,7 +60,7 @@ def test_the_stored_weights_are_of_an_ordinary_mlp_on_the_task_s_own_inputs():
     hidden = np.maximum(rows.inputs() @ weights["hidden.0.weight"].T + weights["hidden.0.bias"], 0)
     logits = hidden @ weights["head.weight"].T + weights["head.bias"]
     accuracy = np.mean(logits.argmax(axis=1) == rows.y)
-    assert accuracy == pytest.approx(free.final["accuracy"], abs=0.01)
+    assert accuracy == pytest.approx(free.final["training_weighted_accuracy"], abs=0.01)
 
 
 def test_it_takes_nothing_out_of_a_network_that_has_learned_little():

@@ -66,7 +66,8 @@ class InputSpace:
     def without(self, directions: Floats) -> Floats:
         """Return the matrix that takes out of a row all that these directions predict of it."""
         basis = np.linalg.qr(directions)[0]
-        return np.eye(len(self._whiten)) - self._whiten @ basis @ basis.T @ self._colour.T
+        predicted: Floats = self._whiten @ basis @ basis.T @ self._colour.T
+        return np.eye(len(predicted)) - predicted
 
     def emphasise(self, network: Network, projection: Floats) -> Floats:
         """Return ``projection``, followed by a scaling up of the directions that a network reads.
