@@ -32,7 +32,9 @@ def test_every_rule_says_holds_where_the_claim_is_true(claim):
 def test_one_seed_decides_nothing(claim):
     evidence = WORLDS[claim.name](True)
     alone = {name: type(arm)(arm.rows[arm.rows["seed"] == 0]) for name, arm in evidence.items()}
-    assert set(verdicts(claim, alone).values()) == {"inconclusive"}
+    measured = [check.apply(alone) for check in claim.checks if check.rule]
+    assert all(m.verdict == "inconclusive" or m.low == m.value == m.high for m in measured)
+    assert all(m.verdict == "inconclusive" for m in measured if m.seeds)
 
 
 def test_a_network_that_is_stuck_on_the_shortcut_shows_no_retention():

@@ -1,11 +1,8 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import shortcutlab as sl
 from shortcutlab.findings import derived
-from shortcutlab.tasks.base import CORE, NOISE, SPURIOUS
 
 EASY = {"task.core": "parity:3", "task.spurious": "parity:2", "task.noise": 1, "probes.count": 4}
 
@@ -15,42 +12,30 @@ def run():
     return sl.run("parity", settings={**EASY, "training.steps": 3000})
 
 
-def test_core_terms_are_the_cores_own_by_degree():
+def test_terms_are_each_features_own_by_degree():
     settings = {"task.core": "staircase:3", "task.spurious": "staircase:5", "training.steps": 2000}
     run = sl.run("staircase", settings={**settings, "task.strength": 0.5, "probes.count": 2})
-    terms = derived.core_terms(run)
-    assert list(terms) == ["term_1", "term_2", "term_3"]
-    assert all(abs(term[0]) < 0.2 and term[-1] > 1 for term in terms.values())
+    terms = derived.terms(run)
+    assert [name for name, term in terms.items() if term[-1] > 1] == list(terms)[:3]
+    assert list(terms)[2:4] == ["core_term_3", "spurious_term_1"]
 
 
-def test_neurons_are_followed_by_the_side_on_which_they_end(run):
-    sides = np.array([[SPURIOUS, SPURIOUS, NOISE, NOISE], [SPURIOUS, CORE, CORE, NOISE]])
-    sizes = np.arange(24.0).reshape(2, 4, 3)
-    traces = {"layer1_subnetwork": sides, "layer1_weights": sizes}
-    reading = derived.neurons(replace(run, traces=traces, history=run.history[:2]))
-    assert reading["spurious_to_the_end"].tolist() == [0.5, 1]
-    assert reading["core_once_spurious"].tolist() == [0.5, 0]
-    assert reading["spurious_hidden_total"].tolist() == [1, 13]
-    assert reading["core_on_spurious"].tolist() == [(4 + 7) / 2, (16 + 19) / 2]
-
-
-def test_shuffling_undoes_a_real_split_of_a_later_layer(run):
-    before = np.repeat([CORE, SPURIOUS], 50)
-    weights = np.where(before[:, None] == before, 1.0, 0.1)
-    traces = {"layer1_subnetwork": before[None], "layer2_subnetwork": before[None]}
-    deep = {**run.specification, "model": {"depth": 2}}
-    planted = replace(run, traces=traces, weights={"hidden.1.weight": weights}, specification=deep)
-    reading = derived.deep_neurons(planted)
-    assert reading["layer2_core"].tolist() == [50]
-    assert reading["layer2_core_by_chance"] < 3
-
-
-def test_the_trained_heads_reliance_is_the_probes_and_balanced_rows_remove_it(run):
+def test_a_refit_keeps_the_classifier_and_balanced_rows_remove_its_reliance(run):
     reading = derived.head_reliance(run)
-    core, spurious = run.final["core_head_weight"], run.final["spurious_head_weight"]
-    probed = spurious / (core + spurious)
-    assert reading["reliance_trained"] == pytest.approx(probed, rel=1e-5)
+    assert reading["core_trained"] == pytest.approx(run.final["core_correlation"])
+    assert min(reading["core_skewed"], reading["core_balanced"]) > 0.95
     assert reading["reliance_balanced"] < reading["reliance_trained"]
+
+
+def test_an_early_network_differs_from_the_last_on_the_minority():
+    probe = {"probes.include": ["shortcutlab.findings.probes:TrainingLogits"], "probes.count": 12}
+    settings = {**EASY, **probe, "task.core": "parity:6", "training.steps": 10_000}
+    scores = derived.disagreement(sl.run("finite-parity", settings=settings))[
+        "disagreement_jaccard"
+    ]
+    assert scores[0] < 0.2
+    assert np.nanmax(scores) > 0.9
+    assert np.isnan(scores[-1])
 
 
 def test_retraining_on_even_rows_is_the_decoding_probe_again():

@@ -92,12 +92,10 @@ def test_the_time_and_each_rule_are_told_before_the_run_and_the_files_agree(cli)
     assert told == [
         "To",
         "gradient-gap",
-        "Rule.",
-        "Rule.",
+        *["Rule."] * 3,
         "Setup.",
         "Study",
-        "Ours.",
-        "Ours.",
+        *["Ours."] * 3,
         "Verdict:",
     ]
     (finding,) = outcome.json["findings"]
@@ -109,8 +107,11 @@ def test_the_time_and_each_rule_are_told_before_the_run_and_the_files_agree(cli)
     assert "data:image/png" in (folder / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_quick_run_refutes_nothing(cli):
-    outcome = cli("reproduce", "gradient-gap", "gradient-gap-growth", "--quick", "-q")
+def test_a_quick_run_refutes_nothing(cli, monkeypatch):
+    brief.shorten(monkeypatch, seeds=3)
+    outcome = cli(
+        "reproduce", "dynamics-parity", "gradient-gap-growth", "--quick", "-q", "--jobs=1"
+    )
     assert (outcome.code, outcome.err) == (0, "")
     assert "Of 2 claims, 1 holds, 1 is inconclusive." in outcome.out
     assert "To decide it: the full run." in outcome.out
@@ -118,7 +119,7 @@ def test_a_quick_run_refutes_nothing(cli):
 
 def test_the_plan_runs_and_writes_nothing(cli):
     plan = cli("reproduce", "r1", "--plan", "--json", "--jobs", "2", "--out", "out").json
-    assert plan["runs"] == 30 * (9 + 8 + 5 + 6 + 8)
+    assert plan["runs"] == 30 * (8 + 6 + 8) + 12 * 7 + 200 * 3 + 10
     assert all(each["rules"] and each["verdict"] == "not run" for each in plan["findings"])
     assert not Path("out").exists()
 
@@ -140,7 +141,7 @@ def test_a_stop_loses_no_run_and_the_study_is_an_ordinary_sweep(monkeypatch, cap
     assert "To do: 4 runs" in capsys.readouterr().err
     whole = reproduce("retention-weak")["retention-weak"]
     assert repr(resumed.measured) == repr(whole.measured)
-    assert sl.load_sweep(Path("out", resumed.studies[0])).counts == {"done": 6}
+    assert sl.load_sweep(Path("out", resumed.studies[0])).counts == {"done": 3}
 
 
 @pytest.mark.parametrize(("failing", "verdict"), [({1}, "inconclusive"), ({0, 1, 2}, "not run")])

@@ -5,6 +5,7 @@ import pandas as pd
 
 from shortcutlab import theory
 from shortcutlab.findings.curves import VariantCurves
+from shortcutlab.findings.neurons import COMPARISONS
 
 STEPS = [0, 100, 1000, 10_000, 20_000, 40_000, 100_000]
 SEEDS = 6
@@ -46,6 +47,7 @@ IN_TURN |= {"decoded_spurious": [0, 1], "decoded_core": [0, 0.5, 0.5, 1.2]}
 TOGETHER = {"spurious": [0, 0.5, 0.1], "core": [0, 0.5, 0.6], "balanced": [0, 0.5, 0.6]}
 TOGETHER |= {"decoded_spurious": [0, 1, 0.2], "decoded_core": [0, 0.3]}
 DECAYS = ["decay 0.00001", "decay 0.0001", "decay 0.001"]
+SIDES = ("core", "spurious")
 DEPTHS = ["depth 2", "depth 3"]
 
 
@@ -56,8 +58,13 @@ def shortcut_first(*names):
 def side_by_side(*names):
     def world(true):
         order = range(1, 5) if true else range(4, 0, -1)
-        terms = {f"term_{degree}": [0] * late + [1] for degree, late in enumerate(order, start=1)}
-        return alike(names, **TOGETHER if true else IN_TURN, **terms)
+        terms = {
+            f"{side}_term_{degree}": [0] * late + [1]
+            for degree, late in enumerate(order, start=1)
+            for side in SIDES
+        }
+        curves = TOGETHER if true else IN_TURN
+        return alike(names, **curves | {"decoded_core": [0.2, 0.5 if true else 0.2, 1]}, **terms)
 
     return world
 
@@ -93,27 +100,28 @@ STAIRCASE_DEGREES = ["strength 0.5", "degree 11", "degree 7", "degree 3"]
 
 def sudden(true):
     return arrivals(
-        dict(zip(STRENGTHS, [3, 3, 3, 4, 5, 6] if true else [3, 5, 5, 5, 5, 5], strict=True))
+        dict(zip(STRENGTHS, [3, 3, 3, 4, 6, 6] if true else [3, 5, 5, 5, 5, 5], strict=True))
     )
+
+
+def however_sorted(**metrics):
+    return {name + suffix: value for name, value in metrics.items() for suffix in COMPARISONS}
 
 
 def split(name):
     def world(true):
-        count, stays = (30, 0.95) if true else (1, 0.4)
-        weights = {
-            f"{a}_on_{b}": [0.1, 1] for a in ("core", "spurious") for b in ("core", "spurious")
-        }
-        counts = {"core_neurons": count, "spurious_neurons": count}
-        shares = {"spurious_to_the_end": [0, stays, 1], "core_once_spurious": [0, 1 - stays, 0]}
-        return {name: arm(spurious=[0, 1, 0.1], **counts, **shares, **weights)}
+        count, focus, stays = (30, 3, 0.95) if true else (1, 1.3, 0.4)
+        groups = {f"{side}_count": count for side in SIDES} | {f"{s}_focus": focus for s in SIDES}
+        shares = {"stayed_spurious": [0, stays, 1], "core_once_spurious": [0, 1 - stays, 0]}
+        return {name: arm(core=1, spurious=[0, 1, 0.1], **however_sorted(**groups, **shares))}
 
     return world
 
 
 def deep_split(true):
-    names = [f"layer{layer}_{side}" for layer in (2, 3) for side in ("core", "spurious")]
-    counts = dict.fromkeys(names, 30 if true else 8) | {f"{name}_by_chance": 10 for name in names}
-    return {"depth 3": arm(**counts)}
+    values = {"focus": 3 if true else 1.1, "chance": 1.2}
+    sizes = {f"layer{n}_{s}_{kind}": values[kind] for n in (2, 3) for s in SIDES for kind in values}
+    return {"depth 3": arm(core=1, **however_sorted(**sizes))}
 
 
 def apart(name):
@@ -127,8 +135,8 @@ def apart(name):
 
 def memory(*, strong_keeps, weak_keeps):
     def one(keeps):
-        trace = [0, 1, 0.95 if keeps else 0.3]
-        totals = {"spurious_hidden_total": trace, "spurious_head_total": trace}
+        trace = [0, 1, 0.98 if keeps else 0.3]
+        totals = however_sorted(hidden_total=trace, head_total=trace)
         return arm(**IN_TURN | {"decoded_spurious": trace}, **totals)
 
     return {"parity": one(strong_keeps), "parity at strength 0.6": one(weak_keeps)}
@@ -144,16 +152,20 @@ def forgetting(true):
 def shrinks(name):
     def world(true):
         refits = {
-            f"reliance_{how}": 0.1 if true else 0.9 for how in ("skewed", "balanced", "lightly")
+            f"reliance_{rows}{rule}": 0.1 if true else 0.9
+            for rows in ("skewed", "balanced")
+            for rule in ("", "_by_class")
         }
-        return {name: arm(reliance_trained=0.6, **refits)}
+        cores = {f"core_{head}": 0.9 for head in ("trained", "skewed", "balanced")}
+        return {name: arm(reliance_trained=0.6, **refits, **cores)}
 
     return world
 
 
 def early_gain(true):
-    decoded = [0, 0.9, 0.85] if true else [0, 0.5, 1]
-    return alike(["parity", "staircase"], balanced=[0, 0.5, 0.8], decoded_core=decoded)
+    core = np.array([0, 0.25, 0.35, 0.6, 0.7, 0.9])
+    gain = [0, 0.3, 0.3, 0.1, 0.1, 0] if true else [0, -0.2, -0.2, -0.1, -0.1, 0]
+    return alike(["parity", "staircase"], balanced=core, decoded_core=core + gain)
 
 
 def balance(true):
@@ -162,13 +174,12 @@ def balance(true):
     return {"erm": arm(core=0.5, **dict(zip(names, cores, strict=True)))}
 
 
-def minority(name, *, found):
+def minority(*names, found):
     def world(true):
         scores = [0.1, 0.95 if found == true else 0.3, 0.1]
-        guesses = ("errors", "clusters", "loss")
-        return {
-            name: arm(**{f"{g}_{s}": scores for g in guesses for s in ("jaccard", "containment")})
-        }
+        guesses = ("errors", "clusters", "loss", "disagreement")
+        kinds = ("jaccard", "containment")
+        return alike(names, **{f"{g}_{kind}": scores for g in guesses for kind in kinds})
 
     return world
 
@@ -178,28 +189,59 @@ def methods_fail(true):
     return finals({"strength 0.5": 0.8, "erm": 0.5, "llr": 0.6 if true else 0.4, **others})
 
 
-def gaps(*, error=1, growth=1):
+def table_6(true):
+    guesses = dict.fromkeys(["CE", "KL", "JTT", "SPARE"], -0.1 if true else 0.7)
+    erm = arm(core=0.5, **{"retrained_at_0.5": 0.6 if true else 0.4})
+    return finals({"strength 0.5": 0.8, **guesses}) | {"erm": erm}
+
+
+def gaps(*, spurious=0.02, growth=1):
     def one(step):
-        core, spurious = 0.01 / growth**step, 0.02
-        predicted = {"predicted_core_gap": core, "predicted_spurious_gap": spurious}
-        return arm(core_gap=error * core, spurious_gap=error * spurious, **predicted)
+        predicted = {"predicted_core_gap": 0.01, "predicted_spurious_gap": spurious}
+        ratios = {f"ratio_in_{inputs}": growth**step for inputs in (21, 101, 1001)}
+        return arm(core_gap=0.01, spurious_gap=spurious, **predicted, **ratios)
 
     return {f"degree {degree}": one(step) for step, degree in enumerate((6, 8, 10, 12))}
 
 
+def layerwise(true):
+    sizes = [f"degree {s} in {n} inputs" for s, n in ((2, 15), (2, 33), (4, 15))]
+    found = 1 if true else 0.3
+    return alike(sizes, spurious=found, spurious_margin=2.2 * found, blind_correlation=0)
+
+
+def dead_neurons(true):
+    return {
+        "random neurons": arm(corrected=0 if true else 0.3, printed=0.3, others=0.9),
+        "parity": arm(dead_neurons=3, core_growth=0.1 if true else 0.6),
+    }
+
+
+def margin_curves(true):
+    sign, strengths = 1 if true else -1, (0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+    return {
+        f"strength {s}": arm(spurious_margin=[2 * sign * s, sign * s], slow_down=[0, sign])
+        for s in strengths
+    }
+
+
 def margins(true):
-    """Networks that follow the theory, or that end at half of what it predicts."""
+    """Networks that follow the theory, or that miss it by half and then slow down more."""
     core = [0, 0, 0, 0, 2.9, 3.1, 8]
     arms = {}
     for strength in (0.5, 0.7, 0.9, 0.95):
         error = 1 if true or strength == 0.5 else 0.5
         at = [{"strength": strength, "core_margin": margin} for margin in core]
+        best = np.array([theory.optimal_spurious_margin(**each) for each in at])
+        slow = np.array([theory.slow_down(**each) for each in at])
+        late = np.where(np.array(core) > 0, error**3, 1)
         arms[f"strength {strength}"] = arm(
             core_margin=core,
-            spurious_margin=[error * theory.optimal_spurious_margin(**each) for each in at],
-            core_gradient=[
-                error * theory.slow_down(**e) / (1 + np.exp(e["core_margin"])) for e in at
-            ],
+            spurious_margin=error * best,
+            best_shift=(1 - error) * best * (np.array(core) > 0),
+            core_gradient=error * late * slow / (1 + np.exp([0, 0, 0, 0, 1, 1, 1])),
+            gradient_overlap=error * slow,
+            plain_gradient=1,
         )
     return arms
 
@@ -267,6 +309,7 @@ WORLDS = {
     "slowdown-degree-finite-staircase": ranked(*STAIRCASE_DEGREES),
     "slowdown-strength-parity": sudden,
     "slowdown-strength-staircase": sudden,
+    "slowdown-strongest": lambda true: finals({"strength 0.99": 0.99 if true else 0.5}),
     "slowdown-strength-finite-parity": ranked(*STRENGTHS),
     "slowdown-strength-finite-staircase": ranked(*STRENGTHS),
     "subnetworks-parity": split("parity"),
@@ -280,14 +323,17 @@ WORLDS = {
     "retraining-early": early_gain,
     "retraining-balance": balance,
     "inference-parity": minority("finite parity", found=True),
-    "inference-hard-staircase": minority("erm", found=False),
+    "inference-hard-staircase": minority("erm", "no noise inputs", found=False),
     "inference-domino": minority("strength 0.95", found=True),
     "inference-coloured-mnist": minority("erm", found=True),
     "inference-hard-domino": minority("erm", found=False),
-    "methods-hard-staircase": methods_fail,
+    "methods-hard-staircase": table_6,
     "methods-hard-domino": methods_fail,
-    "gradient-gap": lambda true: gaps(error=1 if true else 2),
+    "gradient-gap": lambda true: gaps(spurious=0.02 if true else 0.005),
     "gradient-gap-growth": lambda true: gaps(growth=11 if true else 1.3),
+    "layerwise": layerwise,
+    "dead-neurons": dead_neurons,
+    "margin-curves": margin_curves,
     "gradient-plateau": margins,
     "gradient-late": margins,
     "margin-plateau": margins,

@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
@@ -24,6 +24,8 @@ from shortcutlab.reports.style import (
     step_axis,
 )
 
+_GALLERY_COLUMNS = 4
+_TONES = {"core": CORE, "spurious": SPURIOUS, "noise": NOISE}
 _MEAN: dict[str, Any] = {"color": CORE, "marker": "o", "markersize": 4.5, "linestyle": ""}
 _SEED: dict[str, Any] = {"color": NOISE, "marker": ".", "markersize": 4, "linestyle": ""}
 _CENSORED: dict[str, Any] = {**_SEED, "color": INK, "marker": "^", "markersize": 3}
@@ -31,11 +33,24 @@ _REFERENCE: dict[str, Any] = {**_MEAN, "color": SPURIOUS, "marker": "D", "marker
 
 
 def finding_figure(panels: Sequence[Panel]) -> Figure:
-    across = len(panels) if len(panels) <= 3 else 2
-    down = math.ceil(len(panels) / across)
-    figure = new_figure(height=2.3 * down + 0.4, width=PAGE_WIDTH)
+    large, small = ([each for each in panels if each.small == kind] for kind in (False, True))
+    grids = [(large, len(large) if len(large) <= 3 else 2, 2.3), (small, _GALLERY_COLUMNS, 1.7)]
+    grids = [grid for grid in grids if grid[0]]
+    heights = [math.ceil(len(some) / across) * height for some, across, height in grids]
+    figure = new_figure(height=sum(heights) + 0.4, width=PAGE_WIDTH)
     handles: dict[str, Any] = {}
-    grid = list(figure.subplots(down, across, squeeze=False).flat)
+    parts = figure.subfigures(len(grids), squeeze=False, height_ratios=heights).flat
+    for part, (some, across, _) in zip(parts, grids, strict=True):
+        _draw_grid(part, some, across, handles)
+    columns = len(handles) if len(handles) <= 4 else math.ceil(len(handles) / 2)
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=max(columns, 1))
+    return figure
+
+
+def _draw_grid(
+    part: SubFigure, panels: Sequence[Panel], across: int, handles: dict[str, Any]
+) -> None:
+    grid = list(part.subplots(math.ceil(len(panels) / across), across, squeeze=False).flat)
     for axes, panel in zip(grid, panels, strict=False):
         (_draw_columns if panel.columns else _draw_lines)(axes, panel, handles)
         axes.set_title(panel.title)
@@ -46,9 +61,6 @@ def finding_figure(panels: Sequence[Panel]) -> Figure:
         limits = [axes.get_ylim() for axes in grid[: len(panels)]]
         for axes in grid:
             axes.set_ylim(np.min(limits), np.max(limits))
-    columns = len(handles) if len(handles) <= 4 else math.ceil(len(handles) / 2)
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=max(columns, 1))
-    return figure
 
 
 def _draw_lines(axes: Axes, panel: Panel, handles: dict[str, Any]) -> None:
@@ -57,6 +69,8 @@ def _draw_lines(axes: Axes, panel: Panel, handles: dict[str, Any]) -> None:
         shown = x > 0 if panel.log_x else np.ones(len(x), bool)
         pattern = "--" if line.dashed else "-"
         (drawn,) = axes.plot(x[shown], np.array(line.y)[shown], pattern, color=colour)
+        if panel.small:
+            drawn.set_linewidth(0.7)
         if line.low and not panel.graded:
             low, high = np.array(line.low)[shown], np.array(line.high)[shown]
             axes.fill_between(x[shown], low, high, color=colour, alpha=0.15, linewidth=0)
@@ -73,7 +87,7 @@ def _draw_lines(axes: Axes, panel: Panel, handles: dict[str, Any]) -> None:
 
 def _colour(line: Line, panel: Panel) -> Any:
     if isinstance(line.tone, str):
-        return CORE if line.tone == "core" else SPURIOUS
+        return _TONES[line.tone]
     if panel.graded:
         return mpl.colormaps["Blues"](0.3 + 0.7 * line.tone / len(panel.lines))
     return SERIES[line.tone % len(SERIES)]

@@ -11,7 +11,9 @@ from shortcutlab.findings.measures import CORE, DECODED_CORE, DECODED_SPURIOUS, 
 from shortcutlab.findings.results import Column, Line, Panel
 from shortcutlab.findings.rules import mean
 from shortcutlab.stats.intervals import half_width
+from shortcutlab.tasks import base
 
+_BLOCKS = {base.CORE: "core", base.SPURIOUS: "spurious", base.NOISE: "noise"}
 _PAST_THE_FEATURES = 2  # The first two colours stand for core and spurious.
 _FEATURES: dict[str, dict[str, Any]] = {
     CORE: {"label": "Core", "tone": "core"},
@@ -57,6 +59,26 @@ def variants(
     """One metric of several variants."""
     lines = (line(evidence[name].curve(metric), label=name, tone=n) for n, name in enumerate(names))
     return through_training(title, y_label, lines)
+
+
+def gallery(runs: VariantCurves, inputs: str = "inputs") -> list[Panel]:
+    """Every weight of some core neurons and some spurious ones, in the first seed."""
+    rows = runs.rows[runs.rows["seed"] == runs.rows["seed"].min()]
+    tones: list[Any] = [_BLOCKS[block] for block in rows["gallery_blocks"].iloc[0]]
+    steps = _brief(rows["step"])
+    return [
+        through_training(
+            f"A {side} neuron",
+            "" if place else "Weight",
+            (
+                Line(label=f"On {tone} {inputs}", x=steps, y=_brief(weights), tone=tone)
+                for tone, weights in zip(tones[::-1], neuron[::-1], strict=True)
+            ),
+            small=True,
+        )
+        for side in ("core", "spurious")
+        for place, neuron in enumerate(np.stack(rows[f"gallery_{side}"].tolist(), axis=-1))
+    ]
 
 
 def columns(

@@ -50,7 +50,7 @@ class Line(_Record):
     y: list[Number]
     low: list[Number] = []
     high: list[Number] = []
-    tone: Literal["core", "spurious"] | int
+    tone: Literal["core", "spurious", "noise"] | int
     dashed: bool = False
 
 
@@ -65,7 +65,10 @@ class Column(_Record):
 
 
 class Panel(_Record):
-    """One part of a finding's figure. ``reference`` says what the columns are compared with."""
+    """One part of a finding's figure. ``reference`` says what the columns are compared with.
+
+    The ``small`` panels form a gallery under the others.
+    """
 
     title: str
     x_label: str = ""
@@ -76,6 +79,7 @@ class Panel(_Record):
     log_x: bool = False
     log_y: bool = False
     graded: bool = False
+    small: bool = False
 
 
 class Finding(_Record):

@@ -18,6 +18,10 @@ HIGH = 0.8  # "High", "almost all", "successfully".
 FEW = 0.2  # "Very small", "hardly any".
 CLOSE: dict[str, Any] = {"above": 0.8, "below": 1.25}  # A measurement over its prediction.
 
+# A claim in such words holds at the usual bound, and fails only if it misses a lenient one too.
+IS_HIGH: dict[str, Any] = {"above": HIGH, "other_bounds": (0.6,)}
+IS_FEW: dict[str, Any] = {"below": FEW, "other_bounds": (0.4,)}
+
 _FEW_CENSORED = 0.1
 
 Measure = Callable[[Evidence], Estimate]
@@ -30,6 +34,12 @@ def mean(values: BySeed) -> Estimate:
     if 2 * len(known) <= len(values):
         low = high = math.nan
     return Estimate(value=value, low=low, high=high, seeds=len(known))
+
+
+def exact(values: BySeed, *, is_ratio: bool = False) -> Estimate:
+    """Return a value that is calculated without sampling, and so is the same in every seed."""
+    value = float(values.iloc[0])
+    return Estimate(value=value, low=value, high=value, seeds=0, is_ratio=is_ratio)
 
 
 def geometric_mean(ratios: BySeed) -> Estimate:
@@ -45,10 +55,15 @@ def time_ratio(steps: BySeed, others: BySeed, last_step: float) -> Estimate:
     one side never arrived, an end of the interval that their real times could move is left open.
     """
     ratio = geometric_mean(steps.fillna(last_step) / others.fillna(last_step))
+    return with_open_ends(ratio, steps.isna(), others.isna())
+
+
+def with_open_ends(ratio: Estimate, is_low: BySeed, is_high: BySeed) -> Estimate:
+    """Open the ends of a ratio that, in many seeds, is only known to be too low or too high."""
     ends = {}
-    if steps.isna().mean() > _FEW_CENSORED and ratio.high >= 1:
+    if is_low.mean() > _FEW_CENSORED and ratio.high >= 1:
         ends["high"] = math.nan
-    if others.isna().mean() > _FEW_CENSORED and ratio.low <= 1:
+    if is_high.mean() > _FEW_CENSORED and ratio.low <= 1:
         ends["low"] = math.nan
     return ratio.model_copy(update=ends)
 

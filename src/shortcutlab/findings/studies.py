@@ -224,5 +224,5 @@ class Calculation(Study):
         def run_all(*_: object) -> Outcome:
             return Outcome(pd.concat(self.function(seed).assign(seed=seed) for seed in seeds))
 
-        setup = f"{self.setup} {self._seeds_in_words(options)}."
+        setup = f"{self.setup} {self._seeds_in_words(options)}." if self.seeds > 1 else self.setup
         return Work(setup=setup, runs=len(seeds), seconds=self.cost, run=run_all)

@@ -8,6 +8,7 @@ from shortcutlab.findings.claims import (
     debiasing,
     dynamics,
     images,
+    lemmas,
     predictions,
     primer,
     retention,
@@ -28,7 +29,7 @@ TOPICS = {
     "retention": retention.CLAIMS,
     "retraining": retraining.CLAIMS,
     "debiasing": [*debiasing.CLAIMS, *images.DEBIASING],
-    "theory": predictions.CLAIMS,
+    "theory": [*lemmas.CLAIMS, *predictions.CLAIMS],
     "primer": primer.CLAIMS,
     "benchmarks": benchmarks.CLAIMS,
 }

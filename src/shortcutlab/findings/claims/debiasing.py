@@ -1,13 +1,16 @@
 """R5: an early network finds the minority only if the shortcut is easy, and methods then fail."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from shortcutlab.findings import panels
+from shortcutlab.findings.curves import Evidence, VariantCurves
 from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.designs.boolean import METHODS, NO_SHORTCUT
-from shortcutlab.findings.measures import CORE, final, final_gap, peak
-from shortcutlab.findings.rules import HIGH, NEGLIGIBLE, Check, Claim
+from shortcutlab.findings.measures import CORE, final, final_change, final_gap, peak
+from shortcutlab.findings.results import Panel
+from shortcutlab.findings.rules import HIGH, IS_HIGH, NEGLIGIBLE, Check, Claim
 from shortcutlab.findings.studies import Study
 
 _GUESSES = {"errors": "JTT's errors", "clusters": "SPARE's clusters", "loss": "Highest losses"}
@@ -30,16 +33,20 @@ def inference(name: str, text: str, study: Study, variant: str, rule: Mapping[st
             )
             for guess in ("errors", "clusters")
         ],
-        panels=lambda evidence: [
-            panels.metrics(
-                f"{score.capitalize()} score",
-                "Overlap with the minority",
-                evidence[variant],
-                {f"{guess}_{score}": label for guess, label in _GUESSES.items()},
-            )
-            for score in ("jaccard", "containment")
-        ],
+        panels=lambda evidence: _overlap_panels(evidence[variant], _GUESSES),
     )
+
+
+def _overlap_panels(runs: VariantCurves, labels: Mapping[str, str]) -> list[Panel]:
+    return [
+        panels.metrics(
+            f"{score.capitalize()} score",
+            "Overlap with the minority",
+            runs,
+            {f"{guess}_{score}": label for guess, label in labels.items()},
+        )
+        for score in ("jaccard", "containment")
+    ]
 
 
 def methods(
@@ -77,26 +84,99 @@ def methods(
     )
 
 
+def _with_rankings(claim: Claim, variant: str, *, other: str | None = None) -> Claim:
+    """Add the two rankings of Figure 25. With ``other``, that variant must agree on each rule."""
+    rules = [
+        replace(check, alternatives={other: peak(other, f"{guess}_jaccard")} if other else {})
+        for check, guess in zip(claim.checks, ("errors", "clusters"), strict=True)
+    ]
+    rankings = [
+        Check(f"Best Jaccard score of the highest {label}", peak(variant, f"{guess}_jaccard"))
+        for guess, label in (("loss", "losses"), ("disagreement", "KL divergences"))
+    ]
+    labels = {**_GUESSES, "disagreement": "Highest KL from the last network"}
+    return replace(
+        claim,
+        checks=[*rules, *rankings],
+        panels=lambda evidence: _overlap_panels(evidence[variant], labels),
+    )
+
+
+_TABLE_6 = {NO_SHORTCUT: 0.76, "erm": 0.56, "CE": -0.31, "KL": 0.28, "JTT": 0.28, "SPARE": 0.15}
+_TABLE_6_LLR, _LLR = 0.62, "retrained_at_0.5"
+
+
+def _against_erm(printed: float) -> str:
+    return f"{printed - _TABLE_6['erm']:.2f}".replace("-", "−")
+
+
+def _table_6_panels(evidence: Evidence) -> list[Panel]:
+    cores = {name: evidence[name].final(CORE) for name in _TABLE_6}
+    cores["LLR"] = evidence["erm"].final(_LLR)
+    return [panels.columns("Final core", "Correlation", cores, [*_TABLE_6.values(), _TABLE_6_LLR])]
+
+
 CLAIMS = [
-    inference(
-        "parity",
-        "On a parity task an early network's outputs find the minority.",
-        boolean.PARITY_MINORITY,
+    _with_rankings(
+        inference(
+            "parity",
+            "On a parity task an early network's outputs find the minority.",
+            boolean.PARITY_MINORITY,
+            "finite parity",
+            IS_HIGH,
+        ),
         "finite parity",
-        FINDS,
     ),
-    inference(
-        "hard-staircase",
-        "On Hard Staircase no stopping step finds the minority.",
-        boolean.HARD_STAIRCASE,
-        "erm",
-        MISSES,
+    replace(
+        _with_rankings(
+            inference(
+                "hard-staircase",
+                "On Hard Staircase no stopping step finds the minority.",
+                boolean.HARD_STAIRCASE,
+                "erm",
+                MISSES,
+            ),
+            "erm",
+            other=boolean.NO_NOISE,
+        ),
+        studies=[boolean.HARD_STAIRCASE, boolean.NOISELESS_STAIRCASE],
     ),
-    methods(
-        "hard-staircase",
-        "Hard Staircase",
-        [boolean.HARD_STAIRCASE, boolean.HARD_STAIRCASE_METHODS],
-        (0.76, 0.56, -0.31, 0.28, 0.28, 0.15, 0.62),
-        worst=0.42,
+    Claim(
+        name="methods-hard-staircase",
+        source="R5, Table 6",
+        text="On Hard Staircase, upsampling the best guess at the minority harms the core feature, "
+        "and balanced retraining helps it.",
+        studies=[boolean.HARD_STAIRCASE, boolean.CLEAN_STAIRCASE, boolean.HARD_STAIRCASE_METHODS],
+        checks=[
+            *(
+                Check(f"Final core, {name}", final(name), paper=f"{_TABLE_6[name]:g}")
+                for name in (NO_SHORTCUT, "erm")
+            ),
+            *(
+                Check(
+                    f"Final core, {name} minus erm",
+                    final_gap(name, "erm"),
+                    below=0,
+                    other_bounds=(NEGLIGIBLE,),
+                    paper=_against_erm(_TABLE_6[name]),
+                )
+                for name in boolean.GUESSES
+            ),
+            Check(
+                "Final core, LLR minus erm",
+                final_change("erm", _LLR, CORE),
+                above=0,
+                paper=_against_erm(_TABLE_6_LLR),
+            ),
+            # The table's CE ends below 0. The text claims a failure, and not one of that size.
+            Check("Final core, CE", final("CE"), below=0, paper="−0.31", observation=True),
+            Check(
+                "Final worst-group accuracy, JTT",
+                final("JTT", "worst_group_accuracy"),
+                paper="0.42",
+            ),
+        ],
+        panels=_table_6_panels,
+        departure="The ten noise inputs and the amount of upsampling are ours.",
     ),
 ]

@@ -1,4 +1,4 @@
-"""The paper's theory against real networks."""
+"""The paper's predictions of margins and gradients, against networks in training."""
 
 from collections.abc import Callable
 
@@ -7,77 +7,20 @@ import pandas as pd
 
 from shortcutlab import theory
 from shortcutlab.findings import panels
-from shortcutlab.findings.calculations import GAP_DEGREES, GAP_SHORTCUT
 from shortcutlab.findings.curves import BySeed, Evidence
 from shortcutlab.findings.designs import boolean
-from shortcutlab.findings.designs.boolean import NO_SHORTCUT
+from shortcutlab.findings.designs.boolean import NO_SHORTCUT, THEORY_STRENGTHS
 from shortcutlab.findings.results import Estimate, Line, Panel
-from shortcutlab.findings.rules import (
-    CLOSE,
-    NEGLIGIBLE,
-    Check,
-    Claim,
-    Measure,
-    geometric_mean,
-    mean,
-)
+from shortcutlab.findings.rules import CLOSE, NEGLIGIBLE, Check, Claim, Measure, mean
 
-_STRENGTHS = (0.7, 0.9, 0.95)
 _CORE_MARGINS = np.arange(0.5, 6.5, 0.5)
 _CONFIDENT = 3.0  # A core margin that stands for a confidence of 0.95.
-_SMALLEST, _LARGEST = (f"degree {degree}" for degree in (GAP_DEGREES[0], GAP_DEGREES[-1]))
+_SETTLED = 0.25  # How near its optimum the spurious margin is on the plateau.
+_RATE = "Our learning rate is higher than the paper's, which makes the weights noisier."
 
 # A quantity of the runs at one strength: on the plateau if the core margin is 0, or else at it.
 _Observed = Callable[[Evidence, float, float], BySeed]
 _Predicted = Callable[..., float]
-
-
-def _gap_match(feature: str) -> Measure:
-    def measure(evidence: Evidence) -> Estimate:
-        runs = evidence[_SMALLEST]
-        return mean(runs.final(f"{feature}_gap") / runs.final(f"predicted_{feature}_gap"))
-
-    return measure
-
-
-def _gap_ratio(evidence: Evidence, variant: str, prefix: str = "") -> BySeed:
-    return abs(
-        evidence[variant].final(f"{prefix}spurious_gap")
-        / evidence[variant].final(f"{prefix}core_gap")
-    )
-
-
-def _exact_growth(inputs: int) -> Measure:
-    def ratio(degree: int) -> float:
-        gaps = theory.fourier_gaps(
-            core_degree=degree,
-            **GAP_SHORTCUT,
-            noise=inputs - degree - GAP_SHORTCUT["spurious_degree"],
-        )
-        return abs(gaps.spurious / gaps.core)
-
-    growth = ratio(GAP_DEGREES[-1]) / ratio(GAP_DEGREES[0])
-    return lambda _: Estimate(value=growth, low=growth, high=growth, seeds=0, is_ratio=True)
-
-
-def _gap_panels(evidence: Evidence) -> list[Panel]:
-    return [
-        panels.columns(
-            f"{feature.capitalize()} gap, by core degree",
-            "Gradient minus a noise input's",
-            {name: runs.final(f"{feature}_gap") for name, runs in evidence.items()},
-            [runs.final(f"predicted_{feature}_gap").iloc[0] for runs in evidence.values()],
-            reference="Lemma 1",
-        )
-        for feature in ("core", "spurious")
-    ]
-
-
-def _growth_panels(evidence: Evidence) -> list[Panel]:
-    measured = {name: _gap_ratio(evidence, name) for name in evidence}
-    exact = [_gap_ratio(evidence, name, "predicted_").iloc[0] for name in evidence]
-    title = "Spurious gap over core gap, by core degree"
-    return [panels.columns(title, "Ratio", measured, exact, reference="Lemma 1")]
 
 
 def _read(evidence: Evidence, variant: str, metric: str, core_margin: float) -> BySeed:
@@ -106,7 +49,9 @@ def _match(
     return Check(
         f"{name} over the predicted {expected:.2f}, strength {strength}, {when}",
         lambda evidence: mean(observed(evidence, strength, core_margin) / expected),
-        paper="1",
+        paper=None if core_margin else "1",
+        # The formulas assume one core margin on every row, which real networks do not have.
+        observation=bool(core_margin),
         **CLOSE,
     )
 
@@ -115,7 +60,7 @@ def _against_theory(
     evidence: Evidence, title: str, observed: _Observed, predicted: _Predicted
 ) -> Panel:
     margins, lines = [0.0, *_CORE_MARGINS], []
-    for tone, strength in enumerate(_STRENGTHS):
+    for tone, strength in enumerate(THEORY_STRENGTHS):
         measured = pd.DataFrame(
             [observed(evidence, strength, each) for each in margins], index=margins
         )
@@ -128,23 +73,60 @@ def _against_theory(
     return Panel(title=heading, x_label="Core margin", y_label=title, lines=lines)
 
 
-def _prediction(
-    name: str,
-    source: str,
-    text: str,
-    title: str,
-    observed: _Observed,
-    predicted: _Predicted,
-    margin: float,
-) -> Claim:
-    return Claim(
-        name=name,
-        source=source,
-        text=text,
-        studies=[boolean.ONLINE_PARITY],
-        checks=[_match(title, observed, predicted, strength, margin) for strength in _STRENGTHS],
-        panels=lambda evidence: [_against_theory(evidence, title, observed, predicted)],
+def _weight_gradient(strength: float, until: float) -> Measure:
+    """The real gradient's multiple of the plain one, over its prediction, pooled over the plateau.
+
+    The plateau has the probes with a settled spurious margin, before the core's is ``until``.
+    """
+
+    def measure(evidence: Evidence) -> Estimate:
+        runs = evidence[f"strength {strength}"]
+        is_early = runs.curve("core_margin").cummax() < until
+        on_plateau = is_early & (runs.curve("best_shift").abs() < _SETTLED)
+        overlap, plain = (
+            runs.curve(metric).where(on_plateau).sum(min_count=1)
+            for metric in ("gradient_overlap", "plain_gradient")
+        )
+        return mean(overlap / plain / theory.slow_down(strength=strength))
+
+    return measure
+
+
+def _easing(strength: float, core_margin: float) -> Measure:
+    return lambda evidence: mean(
+        _slow_down(evidence, strength, core_margin) - _slow_down(evidence, strength, 0)
     )
+
+
+def _over_optimum(strength: float, core_margin: float | None) -> Measure:
+    """The spurious margin over the best one for the network as it is; with None, at the end."""
+
+    def measure(evidence: Evidence) -> Estimate:
+        runs = evidence[f"strength {strength}"]
+        margin, shift = (
+            runs.final(name) if core_margin is None else runs.when(name, "core_margin", core_margin)
+            for name in ("spurious_margin", "best_shift")
+        )
+        # The optimum is averaged first, since a single one can be near 0.
+        return mean(1 - shift / (margin + shift).mean())
+
+    return measure
+
+
+def _final_over_formula(strength: float) -> Measure:
+    def measure(evidence: Evidence) -> Estimate:
+        runs = evidence[f"strength {strength}"]
+        best = [
+            theory.optimal_spurious_margin(strength=strength, core_margin=max(core, 0))
+            for core in runs.final("core_margin")
+        ]
+        return mean(runs.final("spurious_margin") / best)
+
+    return measure
+
+
+def _figure(title: str, observed: _Observed, predicted: _Predicted) -> Callable[..., list[Panel]]:
+    return lambda evidence: [_against_theory(evidence, title, observed, predicted)]
 
 
 _SLOW_DOWN = "Relative gradient", _slow_down, theory.slow_down
@@ -152,66 +134,79 @@ _MARGIN = "Spurious margin", _spurious_margin, theory.optimal_spurious_margin
 
 CLAIMS = [
     Claim(
-        name="gradient-gap",
-        source="Lemma 1",
-        text="The first gradient sets core and spurious inputs apart by the Fourier gaps.",
-        studies=[boolean.GRADIENT_GAPS],
+        name="margin-plateau",
+        source="Lemma 2",
+        text="Before the core is learned, the spurious margin settles at logit λ.",
+        studies=[boolean.MARGINS],
+        checks=[_match(*_MARGIN, strength, 0) for strength in THEORY_STRENGTHS],
+        panels=_figure(*_MARGIN),
+        departure=_RATE,
+    ),
+    Claim(
+        name="gradient-plateau",
+        source="Lemma 3",
+        text="A learned shortcut cuts the gradient on the core weights to 4λ(1 − λ) of its size.",
+        studies=[boolean.MARGINS],
         checks=[
             Check(
-                f"{name} gap over the predicted, core {_SMALLEST}",
-                _gap_match(key),
+                f"Relative gradient over the predicted {theory.slow_down(strength=strength):.2f}, "
+                f"strength {strength}, up to a core margin of 0.1",
+                _weight_gradient(strength, 0.1),
+                alternatives={"up to 0.2": _weight_gradient(strength, 0.2)},
                 paper="1",
                 **CLOSE,
             )
-            for name, key in (("Core", "core"), ("Spurious", "spurious"))
+            for strength in THEORY_STRENGTHS
         ],
-        panels=_gap_panels,
+        panels=_figure(*_SLOW_DOWN),
+        departure="The lemma assumes that the rest of the network outputs 0, and ours does not.",
     ),
     Claim(
-        name="gradient-gap-growth",
-        source="after Lemma 1",
-        text="The spurious gap outgrows the core gap exponentially in the difference of degrees, "
-        "even with as few inputs as in the experiments.",
-        studies=[boolean.GRADIENT_GAPS],
+        name="gradient-late",
+        source="Section 4, Figure 7",
+        text="The shortcut slows the core less once the core margin has grown.",
+        studies=[boolean.MARGINS],
         checks=[
-            Check(
-                f"Growth of spurious gap over core gap, from core {_SMALLEST} to {_LARGEST}",
-                lambda evidence: geometric_mean(
-                    _gap_ratio(evidence, _LARGEST) / _gap_ratio(evidence, _SMALLEST)
-                ),
-                # The paper's rate is a factor of n ≥ 11 for each two degrees. This asks for 2.
-                above=2 ** ((GAP_DEGREES[-1] - GAP_DEGREES[0]) / 2),
+            # At strength 0.7 the predicted rise is only 0.07, too little to test.
+            *(
+                Check(
+                    f"Rise in the relative gradient by a core margin of 3, strength {strength}",
+                    _easing(strength, _CONFIDENT),
+                    above=0,
+                    alternatives={f"by {each}": _easing(strength, each) for each in (2, 4)},
+                )
+                for strength in THEORY_STRENGTHS[1:]
             ),
-            *(Check(f"The same by Lemma 1, in {n} inputs", _exact_growth(n)) for n in (21, 101)),
+            *(_match(*_SLOW_DOWN, strength, _CONFIDENT) for strength in THEORY_STRENGTHS),
         ],
-        panels=_growth_panels,
+        panels=_figure(*_SLOW_DOWN),
+        departure=_RATE,
     ),
-    _prediction(
-        "gradient-plateau",
-        "Lemma 3",
-        "A learned shortcut cuts the gradient on the core margin by 4λ(1 − λ).",
-        *_SLOW_DOWN,
-        0,
-    ),
-    _prediction(
-        "gradient-late",
-        "Figure 7",
-        "As the core margin grows, the gradient on it is cut by the predicted ratio.",
-        *_SLOW_DOWN,
-        _CONFIDENT,
-    ),
-    _prediction(
-        "margin-plateau",
-        "Lemma 2",
-        "Before the core is learned, the spurious margin settles at logit λ.",
-        *_MARGIN,
-        0,
-    ),
-    _prediction(
-        "margin-late",
-        "Figure 7",
-        "As the core margin grows, the spurious margin stays at its predicted optimum.",
-        *_MARGIN,
-        _CONFIDENT,
+    Claim(
+        name="margin-late",
+        source="Section 4, before Assumption 1",
+        text="While the core is learned, the spurious margin stays at its optimum for the loss.",
+        studies=[boolean.MARGINS],
+        checks=[
+            check
+            for strength in THEORY_STRENGTHS
+            for check in (
+                Check(
+                    f"Spurious margin over the network's own optimum, strength {strength}, core "
+                    "margin 3",
+                    _over_optimum(strength, _CONFIDENT),
+                    alternatives={
+                        "at core margin 6": _over_optimum(strength, 6),
+                        "at the end": _over_optimum(strength, None),
+                    },
+                    paper="1",
+                    **CLOSE,
+                ),
+                _match(*_MARGIN, strength, _CONFIDENT),
+                Check(f"The same at the end, strength {strength}", _final_over_formula(strength)),
+            )
+        ],
+        panels=_figure(*_MARGIN),
+        departure=_RATE,
     ),
 ]

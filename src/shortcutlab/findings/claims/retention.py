@@ -1,27 +1,33 @@
 """R3: the strength decides whether a shortcut is retained or forgotten."""
 
+from functools import partial
+from typing import Any
+
 from shortcutlab.findings import panels
+from shortcutlab.findings.claims.subnetworks import either_lead
 from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.measures import DECODED_SPURIOUS, fall, final, final_gap
 from shortcutlab.findings.results import Panel
-from shortcutlab.findings.rules import HIGH, NEGLIGIBLE, Check, Claim, Measure, mean
+from shortcutlab.findings.rules import HIGH, IS_HIGH, NEGLIGIBLE, Check, Claim, Measure, mean
 
 _STRONG, _WEAK = "parity", "parity at strength 0.6"
-_TOTALS = {
-    "spurious_hidden_total": "Hidden weight of one set of spurious neurons",
-    "spurious_head_total": "Head weight of the neurons then spurious",
-}
+_TOTALS = {"hidden_total": "Hidden weight", "head_total": "Head weight"}
 
 
-def _weight_kept(variant: str) -> list[tuple[str, Measure]]:
-    def kept(metric: str) -> Measure:
-        return lambda evidence: mean(
-            evidence[variant].final(metric) / evidence[variant].peak(metric)
-        )
+def _kept(variant: str, metric: str) -> Measure:
+    return lambda evidence: mean(evidence[variant].final(metric) / evidence[variant].peak(metric))
 
+
+def _weights_kept(variant: str, **rule: Any) -> list[Check]:
     return [
-        (f"{name}, final over its own maximum", kept(metric)) for metric, name in _TOTALS.items()
+        either_lead(
+            f"{name} of the neurons that are spurious at each step, final over its peak",
+            partial(_kept, variant),
+            metric,
+            **rule,
+        )
+        for metric, name in _TOTALS.items()
     ]
 
 
@@ -38,8 +44,8 @@ CLAIMS = [
         studies=[boolean.PARITY],
         checks=[
             Check("Final core", final(_STRONG), above=HIGH, premise=True),
-            Check("Final decoded spurious", final(_STRONG, DECODED_SPURIOUS), above=HIGH),
-            *(Check(*kept, above=HIGH) for kept in _weight_kept(_STRONG)),
+            Check("Final decoded spurious", final(_STRONG, DECODED_SPURIOUS), **IS_HIGH),
+            *_weights_kept(_STRONG, **IS_HIGH),
         ],
         panels=lambda evidence: _panels(evidence, _STRONG),
     ),
@@ -47,19 +53,21 @@ CLAIMS = [
         name="retention-weak",
         source="R3, Figure 5",
         text="At strength 0.6 the shortcut fades, and its weights shrink, as the core is learned.",
-        studies=[boolean.PARITY],
+        studies=[boolean.PARITY, boolean.WEAK_PARITY],
         checks=[
+            Check("Final core", final(_WEAK), above=HIGH, premise=True),
             Check(
                 "Decoded spurious, peak minus final",
                 fall(_WEAK, DECODED_SPURIOUS),
-                above=NEGLIGIBLE,
+                above=1 - HIGH,
+                other_bounds=(NEGLIGIBLE,),
             ),
             Check(
                 "Final decoded spurious, at strength 0.9 minus at 0.6",
                 final_gap(_STRONG, _WEAK, DECODED_SPURIOUS),
                 above=0,
             ),
-            *(Check(*kept, below=HIGH) for kept in _weight_kept(_WEAK)),
+            *_weights_kept(_WEAK, below=HIGH, other_bounds=(1 - NEGLIGIBLE,)),
         ],
         panels=lambda evidence: _panels(evidence, _WEAK),
     ),

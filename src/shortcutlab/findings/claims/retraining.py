@@ -1,16 +1,37 @@
 """R4: retraining the last layer works by shrinking the spurious subnetwork's weights."""
 
 from shortcutlab.findings import panels
-from shortcutlab.findings.curves import Evidence
+from shortcutlab.findings.curves import BySeed, Evidence
 from shortcutlab.findings.derived import RETRAINING_STRENGTHS
 from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.measures import BALANCED_CORE, CORE, DECODED_CORE, final, final_change
 from shortcutlab.findings.results import Estimate, Panel
-from shortcutlab.findings.rules import Check, Claim, Measure, mean
+from shortcutlab.findings.rules import NEGLIGIBLE, Check, Claim, Measure, mean
 from shortcutlab.findings.studies import Study
 
 _TASKS = ("parity", "staircase")
 _HEADS = {"trained": "as trained", "skewed": "refit, skewed", "balanced": "refit, balanced"}
+
+
+def _refit(task: str, rows: str, printed: float) -> list[Check]:
+    def fall(suffix: str) -> Measure:
+        return final_change(task, "reliance_trained", f"reliance_{rows}{suffix}")
+
+    return [
+        Check(
+            f"Fall in that share on refitting to {rows} rows, C chosen by worst-group accuracy",
+            fall(""),
+            above=0,
+            paper=f"{printed:.2f}",
+            alternatives={"C chosen by worst-class accuracy": fall("_by_class")},
+        ),
+        Check(
+            f"Core gained by the refit to {rows} rows",
+            final_change(task, f"core_{rows}", "core_trained"),
+            above=-NEGLIGIBLE,
+            premise=True,
+        ),
+    ]
 
 
 def _shrinks(task: str, study: Study, *printed: tuple[float, float]) -> Claim:
@@ -29,18 +50,9 @@ def _shrinks(task: str, study: Study, *printed: tuple[float, float]) -> Claim:
                 paper=f"{paper[0]:.2f}",
             ),
             *(
-                Check(
-                    f"Fall in the spurious neurons' share on refitting to {rows} rows, C = 0.01",
-                    final_change(task, "reliance_trained", f"reliance_{rows}"),
-                    above=0,
-                    paper=f"{paper[0] - after:.2f}",
-                )
+                check
                 for rows, after in zip(("skewed", "balanced"), paper[1:], strict=True)
-            ),
-            # Chosen after seeing the result, so it may not decide the claim.
-            Check(
-                "The same on skewed rows with a light penalty, C = 1",
-                final_change(task, "reliance_trained", "reliance_lightly"),
+                for check in _refit(task, rows, paper[0] - after)
             ),
         ],
         panels=lambda evidence: [
@@ -51,17 +63,23 @@ def _shrinks(task: str, study: Study, *printed: tuple[float, float]) -> Claim:
                 paper,
             )
         ],
+        departure="The paper gives neither its penalty nor the step at which it refits.",
+        would_decide="the paper's penalty, and the step at which it refits",
     )
 
 
-def _early_gain(task: str) -> Measure:
-    def measure(evidence: Evidence) -> Estimate:
-        runs = evidence[task]
-        halfway = runs.first_step(BALANCED_CORE, runs.final(BALANCED_CORE) / 2)
-        early = runs.at(DECODED_CORE, halfway) - runs.at(BALANCED_CORE, halfway)
-        return mean(early - (runs.final(DECODED_CORE) - runs.final(BALANCED_CORE)))
+def _gain(evidence: Evidence, task: str, core: float) -> BySeed:
+    """The decoded core's lead when the group-balanced core first reaches ``core``."""
+    return evidence[task].when(DECODED_CORE, BALANCED_CORE, core) - core
 
-    return measure
+
+def _earlier_gain(task: str, early: float, late: float) -> Measure:
+    """``late`` leaves room for a gain as large as the early one, so no ceiling decides this."""
+    return lambda evidence: mean(_gain(evidence, task, early) - _gain(evidence, task, late))
+
+
+def _late_gain(task: str) -> Measure:
+    return lambda evidence: mean(_gain(evidence, task, 0.6))
 
 
 def _gain_panels(evidence: Evidence) -> list[Panel]:
@@ -92,11 +110,20 @@ CLAIMS = [
     Claim(
         name="retraining-early",
         source="R4, Figure 2",
-        text="Retraining gains most while the core feature is only partly learned.",
+        text="Retraining always helps, and most in the early stage of learning the core feature.",
         studies=[boolean.PARITY, boolean.STAIRCASE],
         checks=[
-            Check(f"Gain with the core half learned minus final gain, {t}", _early_gain(t), above=0)
-            for t in _TASKS
+            check
+            for task in _TASKS
+            for check in (
+                Check(
+                    f"Gain at a core of 0.25 minus gain at 0.6, {task}",
+                    _earlier_gain(task, 0.25, 0.6),
+                    above=0,
+                    alternatives={"at 0.35 and 0.7": _earlier_gain(task, 0.35, 0.7)},
+                ),
+                Check(f"Gain at a core of 0.6, {task}", _late_gain(task), above=0),
+            )
         ],
         panels=_gain_panels,
     ),

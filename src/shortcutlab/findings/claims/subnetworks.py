@@ -1,76 +1,104 @@
 """R2: each feature has a subnetwork of its own."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 from shortcutlab.findings import panels
 from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import boolean
-from shortcutlab.findings.measures import at_spurious_peak, final, final_change
+from shortcutlab.findings.measures import at_spurious_peak, final
+from shortcutlab.findings.neurons import BY_LARGEST, FOCUS, SIDES, WITH_LEAD
 from shortcutlab.findings.results import Panel
-from shortcutlab.findings.rules import FEW, HIGH, Check, Claim
+from shortcutlab.findings.rules import (
+    HIGH,
+    IS_FEW,
+    IS_HIGH,
+    Check,
+    Claim,
+    Measure,
+    geometric_mean,
+)
 from shortcutlab.findings.studies import Study
 
-_SIDES = ("core", "spurious")
 _SOME_NEURONS = 5  # Of a hundred.
 _DEEPEST = max(boolean.DEPTHS)
 _DEEP, _LAYERS = f"depth {_DEEPEST}", range(2, _DEEPEST + 1)
 
 
-def _weight_panels(evidence: Evidence, task: str) -> list[Panel]:
-    return [
-        panels.through_training(
-            f"Neurons that end {side}",
-            "Mean absolute weight",
-            [
-                panels.line(
-                    evidence[task].curve(f"{side}_on_{on}"), label=f"On {on} inputs", tone=on
-                )
-                for on in _SIDES
-            ],
-        )
-        for side in _SIDES
-    ]
+def either_lead(
+    quantity: str, measure: Callable[[str], Measure], metric: str, **rule: Any
+) -> Check:
+    """A rule that must come out alike if a neuron needs a clear lead to belong to a side."""
+    other = {WITH_LEAD.removeprefix(", "): measure(metric + WITH_LEAD)}
+    return Check(quantity, measure(metric), alternatives=other, **rule)
 
 
 def _one_layer(task: str, study: Study, source: str) -> Claim:
+    at_end, at_peak = partial(final, task), partial(at_spurious_peak, task)
     return Claim(
         name=f"subnetworks-{task}",
         source=source,
-        text=f"On a {task} task the neurons split in two: spurious ones stay spurious, and core "
-        "ones come from the rest.",
+        text=f"On a {task} task the neurons end in two groups. The spurious ones have stayed "
+        "spurious, and the core ones did not start so.",
         studies=[study],
         checks=[
+            Check("Final core", final(task), above=HIGH, premise=True),
             *(
-                Check(f"Final {side} neurons", final(task, f"{side}_neurons"), above=_SOME_NEURONS)
-                for side in _SIDES
+                check
+                for side in SIDES
+                for check in (
+                    either_lead(
+                        f"Final {side} neurons", at_end, f"{side}_count", above=_SOME_NEURONS
+                    ),
+                    Check(
+                        f"Their mean weight on {side} inputs over that on the other feature's",
+                        at_end(f"{side}_focus"),
+                        above=FOCUS,
+                    ),
+                )
             ),
-            Check(
-                "Spurious neurons at the spurious peak: the share that ends spurious",
-                at_spurious_peak(task, "spurious_to_the_end"),
-                above=HIGH,
+            either_lead(
+                "Final spurious neurons: the share that was spurious from the spurious peak on",
+                at_peak,
+                "stayed_spurious",
                 paper="almost all",
+                **IS_HIGH,
             ),
-            Check(
-                "Final core neurons: the share that was spurious at that peak",
-                at_spurious_peak(task, "core_once_spurious"),
-                below=FEW,
+            # The paper says only that some classification does this, so one that fails is no test.
+            Check(f"The same{BY_LARGEST}", at_peak(f"stayed_spurious{BY_LARGEST}")),
+            either_lead(
+                "Final core neurons: the share that focused on spurious inputs at that peak",
+                at_peak,
+                "core_once_spurious",
+                **IS_FEW,
             ),
         ],
-        panels=lambda evidence: _weight_panels(evidence, task),
+        panels=lambda evidence: panels.gallery(evidence[task]),
+    )
+
+
+def _over_chance(metric: str) -> Measure:
+    chance = metric.replace("_focus", "_chance")
+    return lambda evidence: geometric_mean(
+        evidence[_DEEP].final(metric) / evidence[_DEEP].final(chance)
     )
 
 
 def _layer_panels(evidence: Evidence) -> list[Panel]:
-    return [
+    focus = [
         panels.columns(
             f"Hidden layer {layer}",
-            "Neurons",
+            "Weight on own side over the other",
             {
-                side + note: evidence[_DEEP].final(f"layer{layer}_{side}{suffix}")
-                for side in _SIDES
-                for suffix, note in (("", ""), ("_by_chance", ", shuffled"))
+                side + note: evidence[_DEEP].final(f"layer{layer}_{side}_{kind}")
+                for side in SIDES
+                for kind, note in (("focus", ""), ("chance", ", shuffled"))
             },
         )
         for layer in _LAYERS
     ]
+    return [*focus, *panels.gallery(evidence[_DEEP], f"neurons of layer {_DEEPEST - 1}")]
 
 
 CLAIMS = [
@@ -79,16 +107,21 @@ CLAIMS = [
     Claim(
         name="subnetworks-deep",
         source="R2, Figure 23",
-        text="The split goes on through the later layers of a deep network.",
+        text="In a deep network, each layer's core and spurious neurons focus on their own side of "
+        "the layer before.",
         studies=[boolean.DEEP_STAIRCASE],
         checks=[
-            Check(
-                f"{side.capitalize()} neurons of layer {layer}, beyond those of shuffled weights",
-                final_change(_DEEP, f"layer{layer}_{side}", f"layer{layer}_{side}_by_chance"),
-                above=0,
-            )
-            for layer in _LAYERS
-            for side in _SIDES
+            Check("Final core", final(_DEEP), above=HIGH, premise=True),
+            *(
+                either_lead(
+                    f"Focus of layer {layer}'s {side} neurons, over that with shuffled weights",
+                    _over_chance,
+                    f"layer{layer}_{side}_focus",
+                    above=1,
+                )
+                for layer in _LAYERS
+                for side in SIDES
+            ),
         ],
         panels=_layer_panels,
     ),
