@@ -4,7 +4,7 @@
 
 docs/findings.jsonl keeps the published results, so a folder need hold only the new ones. A result
 counts only if it is from a full run on the real data, under the rules as they now stand. Any other
-claim is listed as not run.
+claim is listed as not run. A figure that a page shows as figures/findings-NAME.png is redrawn.
 """
 
 import argparse
@@ -84,7 +84,8 @@ def main():
     left_out = {"panels", "tasks", "studies", "explanation"}
     lines = [each.model_dump_json(exclude=left_out) + "\n" for each in findings if each.measured]
     RESULTS.write_text("".join(lines), "utf-8")
-    PAGE.write_text(text := page(findings), "utf-8")
+    PAGE.write_text(page(findings), "utf-8")
+    text = "".join(path.read_text("utf-8") for path in PAGE.parent.glob("*.md"))
     README.write_text(readme(findings), "utf-8")
     with style():
         for each in findings:

@@ -47,6 +47,7 @@ def test_a_failure_in_the_sources_setting_stands_and_says_why():
         ([FAILS], {"departure": "Small.", "would_decide": "a ResNet"}, "To decide it: a ResNet."),
         ([Check("Loss", about(-1, seeds=3), above=0)], {}, "at least 5 seeds"),
         ([FAILS, Check("Core", about(0), above=0.8, premise=True)], {}, "premise is not met"),
+        ([FAILS, Check("Core", about(0.5, half=1), above=0, premise=True)], {}, "about 160 seeds"),
         ([Check("Gain", about(0.5, half=1), above=0)], {}, "about 160 seeds"),
         ([Check("Gain", about(0), above=0)], {}, "almost on the bound"),
         ([Check("Gain", about(1, half=math.nan), above=0)], {}, "longer training"),

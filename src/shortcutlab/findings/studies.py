@@ -97,6 +97,7 @@ class _Training(Study):
         settings: Changes to the preset, by dotted key.
         quick: Further changes for the quick form.
         cost: Seconds on one core for each run, and for each thousand of its steps.
+        usual_steps: The mean length of a run, if runs end before their last step.
         extra: The extra of the package that the runs need.
     """
 
@@ -104,6 +105,7 @@ class _Training(Study):
     settings: Table = field(default_factory=dict)
     quick: Table = field(default_factory=dict)
     cost: tuple[float, float]
+    usual_steps: int | None = None
     extra: str | None = None
 
     def _config(self, options: ReproduceOptions, own: Table) -> RawConfig:
@@ -116,7 +118,7 @@ class _Training(Study):
     def _facts(self, options: ReproduceOptions, steps: int) -> dict[str, Any]:
         return {
             "setup": f"{self.setup} {steps:,} steps, {self._seeds_in_words(options)}.",
-            "seconds": self.cost[0] + self.cost[1] * steps / 1000,
+            "seconds": self.cost[0] + self.cost[1] * min(steps, self.usual_steps or steps) / 1000,
         }
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from shortcutlab.findings.results import Estimate, Finding, Measurement, Verdict
 from shortcutlab.findings.rules import Check, Claim, overall
@@ -36,9 +37,10 @@ def _doubt(
         return "Stand-in data cannot decide it.", "a run on the source's data"
     if finding.quick:
         return "A quick run is too small to decide it.", "the full run"
-    if unmet := [m for check, m in rules if check.premise and m.verdict != "holds"]:
+    doubted = [(check, m) for check, m in rules if check.premise and m.verdict != "holds"]
+    if unmet := [m for c, m in doubted if replace(c, premise=False).verdict(m) == "does not hold"]:
         return f"A premise is not met: {_named(unmet)}.", "longer training or a larger network"
-    if verdict == "inconclusive":
+    if verdict == "inconclusive" or doubted:
         return _undecided([(check, m) for check, m in rules if m.verdict == "inconclusive"])
     failed = [m for _, m in rules if m.verdict == "does not hold"]
     if claim.departure:

@@ -62,7 +62,8 @@ ONLINE_PARITY = _slowdown(
     preset="parity",
     settings=_UNTIL_LEARNED,
     variants=_strengths(ONLINE_STRENGTHS) | _degrees("parity", PARITY_DEGREES, spare_inputs=10),
-    cost=(0.4, 0.0012),
+    cost=(0.4, 0.007),
+    usual_steps=170_000,
 )
 STRONGEST_PARITY = _slowdown(
     "strongest-parity",
@@ -73,7 +74,8 @@ STRONGEST_PARITY = _slowdown(
     preset="parity",
     settings={"method.name": f"{_METHOD}UntilLearned", "method.level": 0.99},
     variants={"strength 0.99": {"task.strength": 0.99}},
-    cost=(0.4, 0.0012),
+    cost=(0.4, 0.007),
+    usual_steps=1_000_000,
 )
 ONLINE_STAIRCASE = _slowdown(
     "online-staircase",
@@ -81,11 +83,12 @@ ONLINE_STAIRCASE = _slowdown(
     "unless varied. A run ends when the core is learned, or after",
     4_000_000,
     100_000,
-    seeds=12,
+    seeds=20,
     preset="staircase",
     settings={"task.noise": 4, "training.learning_rate": 0.01, **_UNTIL_LEARNED},
     variants=_strengths(ONLINE_STRENGTHS) | _STAIRCASES,
-    cost=(0.4, 0.0035),
+    cost=(0.4, 0.007),
+    usual_steps=2_000_000,
 )
 SMALL_PARITY = _slowdown(
     "small-parity",
@@ -160,7 +163,7 @@ MARGINS = SweepStudy(
     name="margins",
     preset="parity",
     setup=f"{_PARITY}, online.",
-    seeds=16,
+    seeds=40,
     settings={
         "training.steps": 500_000,
         "probes.include": [f"{_PROBE}TwoParities"],
