@@ -1,4 +1,5 @@
 import json
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +103,35 @@ def test_many_classes_are_measured_with_each_minority_pooled():
     assert {group["attribute"] for group in found.after["groups"]} == {"usual", "unusual"}
     assert np.mean(found.inferred_groups["attribute"] == [f"like {a}" for a in place]) > 0.97
     assert np.mean(found.predict(np.hstack([core, rng.permutation(cue)])) == y) > 0.9
+
+
+def test_a_new_layer_with_no_clear_gain_does_not_pass_for_the_models_own():
+    rng = np.random.default_rng(1)
+    y = rng.integers(12, size=1800)
+    place = np.where(rng.random(1800) < 0.86, y, rng.integers(12, size=1800))
+    x = np.hstack(
+        [rng.normal(size=(1800, 12)) + a * np.eye(12)[k] for k, a in ((y, 3), (place, 5))]
+    )
+    weight = np.hstack([np.eye(12), 0.35 * np.eye(12)])
+    found = repair(x, y, head=(weight, None))
+    assert (found.verdict, found.inferred["used"]) == ("no_clear_change", True)
+    assert not np.allclose(found.weight, weight)
+    assert "a new one all the same, and its plain accuracy is clearly lower" in found.summary[0]
+
+
+def test_a_layer_that_is_left_alone_is_called_the_models_own_only_if_it_is():
+    x, y = without_shortcut(0)
+    weight = np.outer([-1, 1, 0], np.eye(8)[0])
+    assert repair(x, y, head=(weight[:2], None)).summary[2].endswith("the model's own.")
+    assert "into its bias" in repair(x, y, head=(weight[:2], None), threshold=0.7).summary[2]
+    assert "only the classes of these rows" in repair(x, y, head=(weight, None)).summary[2]
+
+
+@pytest.mark.parametrize("method", ["group-free", "class-balanced"])
+def test_progress_is_logged_from_before_the_first_fit(method, caplog):
+    with caplog.at_level(logging.DEBUG, "shortcutlab.progress"):
+        sl.repair(embeddings=X[:400], y=Y[:400], scores=SCORES[:400], method=method)
+    assert [(each.done, each.total) for each in caplog.records] == [(k, 6) for k in range(7)]
 
 
 def test_repeated_rows_count_as_their_subjects():

@@ -32,7 +32,7 @@ def deciding_groups(trial: Trial, *, gained: bool) -> list[Group]:
 
     If nothing was ``gained``, only values that give their class away can decide.
     """
-    measured = trial.partition(trial.measured)
+    measured = trial.groups
     shape = len(measured.classes), len(measured.wanted) // len(measured.classes)
     counts = _sources(measured).reshape(shape)
     fitting = trial.partition(trial.fitted[trial.cells[trial.fitted] >= 0])

@@ -24,7 +24,7 @@ Change = dict[str, Interval]
 
 def compare(trial: Trial, before: Codes, after: Codes) -> Change:
     """Return the paired changes in accuracy between two sets of predictions."""
-    groups = trial.partition(trial.measured)
+    groups = trial.groups
     return changes(trial.correct(before), trial.correct(after), groups.cells, groups.subjects)
 
 
@@ -85,7 +85,7 @@ def _threshold(trial: Trial, change: Change) -> str | None:
         return None
     odds = scores[:, 1] - scores[:, 0]
     cuts = np.unique(np.quantile(odds[trial.measured], np.linspace(0, 1, _THRESHOLDS)))
-    groups = trial.partition(trial.measured)
+    groups = trial.groups
     filled, counts = groups.filled(), groups.total()
 
     def worst(cut: float) -> float:
@@ -102,7 +102,7 @@ def _threshold(trial: Trial, change: Change) -> str | None:
 
 def _wrong_labels(trial: Trial, change: Change) -> str | None:
     """Wrong labels crowd into small groups, where a layer gains by learning to repeat them."""
-    classes, groups = len(trial.rows.classes), trial.partition(trial.measured)
+    classes, groups = len(trial.rows.classes), trial.groups
     counts = groups.total().reshape(classes, -1)
     value = groups.cells % counts.shape[1]
     share = _most_wrong_labels(trial, counts, value)
@@ -155,7 +155,7 @@ def _labelled_errors(trial: Trial, change: Change) -> str | None:
     y, classes = trial.rows.y[unlabelled], len(trial.rows.classes)
     hits = np.bincount(y, predictions[unlabelled] == y, classes)
     rest = intervals.proportion(hits, np.bincount(y, minlength=classes), intervals.ALPHA / classes)
-    groups = trial.partition(trial.measured)
+    groups = trial.groups
     labelled = intervals.proportion(*groups.effective(trial.correct(predictions)))
     best = np.where(groups.total() > 0, labelled.high, 0).reshape(classes, -1).max(axis=1)
     if (rest.low <= best).all():

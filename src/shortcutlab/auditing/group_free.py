@@ -7,14 +7,18 @@ import numpy as np
 
 from shortcutlab._core.randomness import stream
 from shortcutlab.auditing.inputs import Attribute, EncodedRows
-from shortcutlab.auditing.outliers import clip_outliers
 from shortcutlab.auditing.partitions import SMALL
 from shortcutlab.auditing.recipes import Sample
-from shortcutlab.auditing.trial import Trial, apart_from, check_rows, split_into_folds
+from shortcutlab.auditing.trial import (
+    Evaluation,
+    Trial,
+    check_rows,
+    group_cells,
+)
 from shortcutlab.methods.heads.bias import without_bias
 from shortcutlab.methods.heads.calibrated import calibrated_retrain
 from shortcutlab.methods.heads.imitation import imitate, with_threshold
-from shortcutlab.methods.heads.parts import TunedHead, logits
+from shortcutlab.methods.heads.parts import TunedHead
 from shortcutlab.methods.heads.unlabelled import Evidence, Outputs, group_free, plain_head
 from shortcutlab.stats.intervals import Array
 from shortcutlab.stats.linear import Head
@@ -44,10 +48,11 @@ def run_group_free(
     assert x is not None
     blind = replace(rows, attributes=[])
     order = replace(blind, predictions=None).canonical_order()
-    fitting, shared = (order, None) if held is None else apart_from(held, order, rows.subjects)
+    evaluation = Evaluation(order, held, rows.subjects, seed)
+    fitting = evaluation.fitting
     check_rows(blind, rows.y, fitting, held)
-    check_rows(rows, _cells(rows), order, held)
-    clipped, wild = clip_outliers(x, rows.y, fitting)
+    check_rows(rows, group_cells(rows), order, held)
+    clipped = evaluation.clip_outliers(x, rows.y)
     sample = Sample(clipped, rows.y, rows.y, rows.subjects)
     part, present = sample.take(fitting), None
     if rows.predictions is not None:
@@ -81,37 +86,24 @@ def run_group_free(
         shown = replace(rows, attributes=[_measurable(inferred, found.usual[rows.y], rows)])
     if new is not None and evidence.seen and held is None:  # The model's own figures flatter it.
         shown = replace(shown, predictions=None, scores=None, losses=None)
-    after = logits(final, x)
-    returned, scored = after.argmax(axis=1), np.zeros(len(x), bool)
-    before = np.zeros_like(rows.y) if shown.predictions is None else shown.predictions
-    strata = rows.y if new is None else rows.cells(inferred)
-    splits = [(fitting, np.flatnonzero(held))] if held is not None else None
-    for fold, (seen, unseen) in enumerate(splits or split_into_folds(rows, strata, order, seed)):
-        scored[unseen] = True
-        if shown.predictions is None:
-            plain = final if new is None and held is not None else ordinary(seen, fold)
-            before[unseen] = logits(plain, x[unseen]).argmax(axis=1)
-        if new is not None and held is None:
-            after[unseen] = logits(balanced(seen, fold), x[unseen])
 
-    agreement = None
-    if new is None:
-        after = _as_logits(np.where(before < 0, (rows.y + 1) % classes, before), classes)
-        if start is None and rows.predictions is not None:
-            agreement = float(np.mean((returned == before)[scored]))
-    cells = _cells(shown)
-    measured = order[(scored & (cells >= 0))[order]]
-    warnings = [sentence for sentence in (shared, wild) if sentence is not None]
-    trial = Trial(
-        shown, final, cells, fitting, measured, before, after, returned, held is not None, warnings
+    def stand_in(chosen: Codes, fold: int, _: TunedHead) -> TunedHead:
+        return final if new is None and held is not None else ordinary(chosen, fold)
+
+    if new is not None:
+        strata = rows.cells(inferred)
+        trial = evaluation.measure(shown, final, refit=balanced, stand_in=stand_in, strata=strata)
+        return trial, Inference(rows, inferred, found.usual, evidence, None)
+
+    trial = evaluation.measure(
+        rows, final, refit=lambda *_: final, stand_in=stand_in, strata=rows.y
     )
+    unchanged = np.where(trial.before < 0, (rows.y + 1) % classes, trial.before)
+    trial, agreement = replace(trial, logits=_as_logits(unchanged, classes)), None
+    is_own = start is not None and np.array_equal(final.weight, start.weight)
+    if present is not None and not is_own:
+        agreement = float(np.mean((trial.returned == trial.before)[trial.measured]))
     return trial, Inference(rows, inferred, found.usual, evidence, agreement)
-
-
-def _cells(rows: EncodedRows) -> Codes:
-    if not rows.attributes:
-        return rows.y
-    return np.where(rows.attributes[0].codes < 0, -1, rows.cells(rows.attributes[0]))
 
 
 def _present_layer(

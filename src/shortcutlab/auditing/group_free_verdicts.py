@@ -34,7 +34,7 @@ def judge_group_free(trial: Trial, found: Inference, threshold: float | None) ->
     if evidence.failed is None:
         results |= _repaired(results, trial, found, groups)
     else:
-        results |= _left_alone(results, trial, found)
+        results |= _left_alone(results, trial, found, threshold)
     measured_on = "inferred groups" if evidence.failed is None else "classes"
     table = {
         "row": np.arange(len(rows.y)),
@@ -77,6 +77,11 @@ def _repaired(
         stand_in = ", compared with a stand-in for your model"
         limit = stand_in if trial.rows.predictions is None else ""
         summary = [f"The repair helped on the groups that it inferred{limit}.", *summary[1:]]
+    elif results["verdict"] == "no_clear_change":  # Also the verdict if nothing is changed.
+        has_cost = results["change"]["intervals"]["accuracy"][1] < 0
+        cost = ", and its plain accuracy is clearly lower" if has_cost else ""
+        warning = f"The layer that you get is a new one all the same{cost}. Keep the one you have."
+        summary = [f"{summary[0]} {warning}", *summary[1:]]
     if found.rows.attributes:
         basis = "The figures below are for your attribute, which served only to measure."
     else:
@@ -105,15 +110,13 @@ def _own_rows(verdict: str, evidence: Evidence) -> str:
 def _sizes(groups: list[dict[str, Any]]) -> str:
     few = [group for group in groups if group["minority"]]
     count, total = (sum(group["count"] for group in each) for each in (few, groups))
-    which = f"in {len(few):,} groups"
+    sizes = f", which makes {len(few):,} groups."
     if len(few) <= _NAMED_GROUPS:
-        which = "; ".join(
-            f"{group['count']:,} of label {group['label']} are {group['attribute']}"
-            for group in few
-        )
+        named = (f"{g['count']:,} of label {g['label']} are {g['attribute']}" for g in few)
+        sizes = f": {'; '.join(named)}."
     return (
         f"It inferred a cue that goes with the label in all but {count:,} of {total:,} rows "
-        f"({percent(count / total)}), the minority: {which}."
+        f"({percent(count / total)}), the minority{sizes}"
     )
 
 
@@ -126,23 +129,32 @@ def _grounds(evidence: Evidence) -> str:
     )
 
 
-def _left_alone(results: dict[str, Any], trial: Trial, found: Inference) -> dict[str, Any]:
+def _unrepaired_layer(trial: Trial, found: Inference, threshold: float | None) -> str:
+    """Say how the layer that is returned differs from the model's, though nothing was repaired."""
     if found.rows.predictions is None:
-        layer = (
+        return (
             "No model was given, so the layer that you get is an ordinary one, with no balancing."
         )
-    elif found.agreement is None:
-        layer = "The layer that you get is the model's own."
-    else:
-        layer = (
+    if found.agreement is not None:
+        return (
             "Keep your model. The layer that you get only imitates it, and agrees with it on "
             f"{percent(found.agreement)} of the measured rows."
         )
+    if has_other_classes(trial):
+        return "Keep your model. The layer that you get has only the classes of these rows."
+    if threshold is not None:
+        return "The layer that you get is the model's own, with the threshold moved into its bias."
+    return "The layer that you get is the model's own."
+
+
+def _left_alone(
+    results: dict[str, Any], trial: Trial, found: Inference, threshold: float | None
+) -> dict[str, Any]:
     before, unit = results["before"], "group" if trial.rows.attributes else "class"
     summary = [
         "No shortcut to repair was found, so the model is left alone.",
         _refusal(found),
-        layer,
+        _unrepaired_layer(trial, found, threshold),
         f"Worst-{unit} accuracy stays at {percent(before['worst_group_accuracy'])}, and plain "
         f"accuracy at {percent(before['accuracy'])}, on {len(trial.measured):,} rows.",
     ]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError, check_count
 from shortcutlab.auditing import models, recipes
 from shortcutlab.auditing.arguments import Attributes, Column, LastLayer, Matrix, Predictions
@@ -159,17 +160,18 @@ def repair(
     if rows.attributes:
         rows = replace(rows, attributes=[cross(rows.attributes, rows.classes)])
     held = None if test is None else _read_test(test, rows)
-    if method == recipes.GROUP_FREE:
-        trial, inference = run_group_free(rows, original, held, seed, bias=bias)
-        results = judge_group_free(replace(trial, outputs=width), inference, threshold)
-    elif has_edits:
-        originals = Originals(rows, given_y, network, found)
-        pairs = make_pairs(originals, edit, edited, edited_y, whole, threshold)
-        trial = run_paired(pairs, original, held, seed, bias=bias)
-        results = judge_paired(replace(trial, outputs=width), pairs, threshold)
-    else:
-        trial = run_trial(rows, method, original, held, seed, bias=bias)
-        results = judge(replace(trial, outputs=width), threshold)
+    with logs.show(None):
+        if method == recipes.GROUP_FREE:
+            trial, inference = run_group_free(rows, original, held, seed, bias=bias)
+            results = judge_group_free(replace(trial, outputs=width), inference, threshold)
+        elif has_edits:
+            originals = Originals(rows, given_y, network, found)
+            pairs = make_pairs(originals, edit, edited, edited_y, whole, threshold)
+            trial = run_paired(pairs, original, held, seed, bias=bias)
+            results = judge_paired(replace(trial, outputs=width), pairs, threshold)
+        else:
+            trial = run_trial(rows, method, original, held, seed, bias=bias)
+            results = judge(replace(trial, outputs=width), threshold)
     settings = {
         "seed": seed,
         **trial.head.settings,

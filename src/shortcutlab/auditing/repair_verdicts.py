@@ -36,7 +36,7 @@ def judge(
     ``advice`` says what to do about groups that have too few rows, if not to collect more.
     """
     advice = advice or _collect
-    groups = trial.partition(trial.measured)
+    groups = trial.groups
     before, after = (_score(groups, trial.correct(each)) for each in (trial.before, trial.after))
     change = doubts.compare(trial, trial.before, trial.after)
     verdict = _measured_verdict(change, after)
@@ -151,7 +151,7 @@ def _provenance(trial: Trial) -> str:
 def _warnings(results: dict[str, Any], trial: Trial, threshold: float | None) -> list[str]:
     rows = trial.rows
     found = [rows.suspect_order] if rows.suspect_order is not None else []
-    empty = tables.empty_groups([trial.partition(trial.measured)])
+    empty = tables.empty_groups([trial.groups])
     found += [*rows.warnings, *verdicts.group_warnings(results["after"]["groups"], empty)]
     found += trial.warnings
     if rows.predictions is None:

@@ -5,20 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from shortcutlab._core import logs
 from shortcutlab._core.randomness import stream
 from shortcutlab.auditing import recipes
 from shortcutlab.auditing.edits.effects import Answers, Figures, paired_effect
 from shortcutlab.auditing.edits.pairs import Pairs
 from shortcutlab.auditing.edits.verdicts import points
-from shortcutlab.auditing.outliers import clip_outliers
 from shortcutlab.auditing.partitions import Group, flatten
 from shortcutlab.auditing.repair_verdicts import judge, listed_groups
 from shortcutlab.auditing.summary import percent
-from shortcutlab.auditing.trial import Trial, apart_from, check_rows, split_into_folds
+from shortcutlab.auditing.trial import (
+    Evaluation,
+    Trial,
+    check_rows,
+    group_cells,
+)
 from shortcutlab.methods.heads.bias import without_bias
 from shortcutlab.methods.heads.paired import paired_retrain
-from shortcutlab.methods.heads.parts import TunedHead, logits
+from shortcutlab.methods.heads.parts import TunedHead
 from shortcutlab.stats.intervals import Array
 from shortcutlab.stats.linear import Head
 from shortcutlab.stats.metrics import Codes
@@ -31,17 +34,17 @@ def run_paired(
 ) -> Trial:
     """As `run_trial`. ``held`` marks originals, and their copies go with them."""
     rows, classes = pairs.rows, len(pairs.rows.classes)
-    x, cells, order = rows.embeddings, rows.cells(rows.attributes[0]), rows.canonical_order()
-    assert x is not None
+    assert rows.embeddings is not None
     held = None if held is None else held[pairs.originals]
-    fitting, shared = (order, None) if held is None else apart_from(held, order, rows.subjects)
-    own = rows if pairs.has_subjects else replace(rows, subjects=None)
-    check_rows(own, cells, fitting[~pairs.is_copy[fitting]], held)
-    clipped, wild = clip_outliers(x, cells, fitting)
+    evaluation = Evaluation(rows.canonical_order(), held, rows.subjects, seed)
+    cells, fitting = group_cells(rows), evaluation.fitting
+    counted = rows if pairs.has_subjects else replace(rows, subjects=None)
+    check_rows(counted, cells, fitting[~pairs.is_copy[fitting]], held)
+    clipped = evaluation.clip_outliers(rows.embeddings, cells)
     sample = recipes.Sample(clipped, rows.y, cells, rows.subjects)
 
     def fit(chosen: Codes, name: str | int) -> TunedHead:
-        part, position = sample.take(chosen), np.zeros(len(x), np.intp)
+        part, position = sample.take(chosen), np.zeros(len(cells), np.intp)
         position[chosen] = np.arange(len(chosen))
         head = paired_retrain(
             part.x,
@@ -54,28 +57,11 @@ def run_paired(
         )
         return head if bias else without_bias(head, part.x)
 
-    final = fit(fitting, "final")
-    after = logits(final, x)
-    returned, scored = after.argmax(axis=1), np.zeros(len(x), bool)
-    before = np.zeros_like(rows.y) if rows.predictions is None else rows.predictions
-    if held is None:
-        splits = list(split_into_folds(rows, cells, order, seed))
-    else:
-        splits = [(fitting, np.flatnonzero(held))]
-    for fold, (seen, unseen) in enumerate(splits):
-        scored[unseen] = True
-        if held is None:
-            after[unseen] = logits(fit(seen, fold), x[unseen])
-        if rows.predictions is None:
-            unedited, rng = seen[~pairs.is_copy[seen]], stream(seed, "stand-in", fold)
-            plain = recipes.stand_in("class-balanced", sample, unedited, final, rng)
-            before[unseen] = logits(plain, x[unseen]).argmax(axis=1)
-        logs.progress(fold + 1, len(splits), "fold")
-    warnings = [sentence for sentence in (shared, wild) if sentence is not None]
-    measured = order[scored[order]]
-    return Trial(
-        rows, final, cells, fitting, measured, before, after, returned, held is not None, warnings
-    )
+    def stand_in(chosen: Codes, fold: int, repaired: TunedHead) -> Head:
+        unedited, rng = chosen[~pairs.is_copy[chosen]], stream(seed, "stand-in", fold)
+        return recipes.stand_in("class-balanced", sample, unedited, repaired, rng)
+
+    return evaluation.measure(rows, fit(fitting, "final"), refit=fit, stand_in=stand_in)
 
 
 def judge_paired(trial: Trial, pairs: Pairs, threshold: float | None) -> dict[str, Any]:
