@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from auditing.simulated import embedded
 
+import shortcutlab as sl
 from shortcutlab._core.errors import InputError
 from shortcutlab.auditing import audit_report, repair_report
 from shortcutlab.auditing.audit import audit
@@ -60,3 +61,16 @@ def test_a_document_that_lacks_a_key_is_drawn_or_called_damaged(kind, module, mo
         except InputError as error:
             faults.append(str(error))
     assert f"{path} is damaged: it has no 'verdict'." in faults
+
+
+def test_a_printed_result_spells_out_control_characters():
+    y, x = ["\x1b[2Jcat", "dog"] * 30, [[0.0], [1.0]] * 30
+    unseen = ["a", "a", "a", "\x1b[2Jb"] * 15
+    results = (
+        sl.audit(y=y, attribute=unseen, predictions=y),
+        sl.compare(y=y, attribute=unseen, predictions={"old": y, "new": y}),
+        sl.repair(embeddings=x, y=y, attribute=unseen, method="class-balanced"),
+    )
+    for text in map(str, results):
+        assert r"\x1b[2J" in text
+        assert "\x1b" not in text

@@ -5,6 +5,8 @@ import importlib.util
 import numbers
 from collections.abc import Iterable
 
+from shortcutlab._core.text import first_few
+
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message names the cause and the remedy.
@@ -27,8 +29,7 @@ def suggest(word: object, choices: Iterable[object], *, most: int = 12) -> str:
     close = difflib.get_close_matches(str(word).lower(), by_lower_case, n=1)
     if close:
         return f"Did you mean {by_lower_case[close[0]]!r}?"
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return f"Choose from: {', '.join(names[:most])}{more}."
+    return f"Choose from: {first_few(names, most)}."
 
 
 def check_choice(name: str, value: object, choices: Iterable[object]) -> None:

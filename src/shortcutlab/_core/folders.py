@@ -89,7 +89,7 @@ class ResultFolder:
         format: Format,
         *,
         overwrite: bool = False,
-        inputs: Iterable[Path] = (),
+        inputs: Iterable[str | os.PathLike[str]] = (),
         wait: bool = False,
         dedicated: bool = False,
     ) -> None:
@@ -97,6 +97,10 @@ class ResultFolder:
         self._overwrite, self._inputs, self._wait = overwrite, set(inputs), wait
         self._dedicated = dedicated
         self.home = self.path  # The folder as the user knows it.
+
+    @property
+    def report(self) -> Path:
+        return self.path / REPORT
 
     def exists(self) -> bool:
         """Tell whether the folder holds a result of this format, perhaps a damaged one."""
@@ -160,6 +164,14 @@ class ResultFolder:
             lock.release()
 
     @contextmanager
+    def saving(self) -> Iterator[Path]:
+        """`check` the folder, and yield an empty one whose files then become the result."""
+        self.check()
+        with self.replacing() as stage:
+            self.check()  # Another writer may have come first.
+            yield stage
+
+    @contextmanager
     def replacing(self, *, keep: Iterable[str] = ()) -> Iterator[Path]:
         """Yield an empty folder whose files then replace all of the result's, but for ``keep``."""
         with self.locked(), self.updating(remove=set(self.files()) - set(keep)) as stage:
@@ -182,7 +194,7 @@ class ResultFolder:
             # Two kinds of result in one folder have one page between them.
             with ResultFolder(self.path, self.format, overwrite=True)._staging(figures) as stage:
                 draw(result, stage)
-        return self.path / REPORT
+        return self.report
 
     @contextmanager
     def creating(self) -> Iterator[Path]:
@@ -292,7 +304,7 @@ class ResultFolder:
     @cached_property
     def _real_inputs(self) -> set[Path]:
         """Resolved once, since a data set may have many files and each checkpoint is checked."""
-        return {path.resolve() for path in self._inputs}
+        return {Path(path).resolve() for path in self._inputs}
 
     def _check_free(self, names: Iterable[str], ours: Manifest) -> None:
         for name in names:

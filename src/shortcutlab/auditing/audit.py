@@ -1,26 +1,25 @@
 """Test whether a model relies on a shortcut, and whether it has learned the core feature."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shortcutlab._core.errors import InputError, check_choice, check_count
-from shortcutlab.auditing import models, sentences, verdicts
 from shortcutlab.auditing import partitions as tables
+from shortcutlab.auditing import sentences, verdicts
 from shortcutlab.auditing.arguments import Attributes, Column, Matrix, Predictions, TrainingGroups
 from shortcutlab.auditing.audited import Audit
 from shortcutlab.auditing.details import with_details
-from shortcutlab.auditing.examples import read_inputs
+from shortcutlab.auditing.examples import by_row_number
 from shortcutlab.auditing.findings import examine_attributes, is_constant
 from shortcutlab.auditing.inputs import (
     EncodedRows,
     binned_like,
     check_label_noise,
-    cross,
-    read_rows,
+    reliance_settings,
 )
+from shortcutlab.auditing.models import RowArguments
 from shortcutlab.auditing.partitions import Partition
 from shortcutlab.auditing.summary import ACCURACIES
 from shortcutlab.auditing.suspects import rank_suspects
@@ -87,56 +86,42 @@ def audit(
     check_choice("grouping", grouping, GROUPINGS)
     seed = check_count("seed", seed)
     label_noise = check_label_noise(label_noise)
-    if model is not None or data is not None:
-        models.refuse_arrays(predictions=predictions, scores=scores, embeddings=embeddings)
-        _, found = models.run(
-            model,
-            data,
-            y,
-            attribute,
-            head,
-            classes=classes,
-            threshold=threshold,
-            others={"subjects": subjects, "controls": controls, "inputs": inputs},
-        )
-        classes = found.classes
-        y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
-        inputs = found.inputs if inputs is None else inputs
-    elif head is not None:
-        raise InputError("head names a layer of model, so it has no effect without one.")
-    if predictions is None and scores is None and embeddings is None:
-        raise InputError("There is nothing to audit. Give predictions, scores or embeddings.")
-    rows = read_rows(
-        y,
-        attribute,
-        predictions,
-        embeddings,
-        classes,
-        scores=scores,
-        threshold=threshold,
-        subjects=subjects,
-        controls=controls,
+    given, passed = RowArguments(
+        y=y, attribute=attribute, predictions=predictions, scores=scores, threshold=threshold,
+        embeddings=embeddings, classes=classes, subjects=subjects, controls=controls,
         partial=partial_attribute,
-    )
+    ).with_model(model, data, head, others={"inputs": inputs})  # fmt: skip
+    if not given.has_outputs and given.embeddings is None:
+        raise InputError("There is nothing to audit. Give predictions, scores or embeddings.")
+    inputs = passed[1].inputs if passed and inputs is None else inputs
+    return audit_rows(given, grouping, label_noise, seed, training_groups, inputs)[0]
+
+
+def audit_rows(
+    given: RowArguments,
+    grouping: str,
+    label_noise: float,
+    seed: int = 0,
+    training_groups: Any = None,
+    inputs: Any = None,
+) -> tuple[Audit, EncodedRows]:
+    """Return the audit of arguments that hold a model's outputs, and the rows as it read them."""
+    rows = given.encode()
     settings = {
         "grouping": grouping,
         "seed": seed,
-        "threshold": None if threshold is None else float(threshold),
-        "subjects": None if rows.subjects is None else int(rows.subjects.max()) + 1,
-        "controls": [each.name for each in rows.controls],
-        "label_noise": label_noise,
-        "partial_attribute": bool(partial_attribute),
+        **reliance_settings(rows, given.threshold, label_noise),
+        "partial_attribute": bool(given.partial),
     }
-    _refuse_idle_options(rows, settings, training_groups, classes)
+    _refuse_unused_options(rows, settings, training_groups)
     training_groups = binned_like(training_groups, rows.attributes)
-    inputs = None if inputs is None else read_inputs(inputs, rows)
-    if grouping == "crossed":
-        rows = replace(rows, attributes=[cross(rows.attributes, rows.classes)])
-    return _audit(rows, settings, training_groups, inputs)
+    inputs = None if inputs is None else by_row_number(inputs, rows)
+    rows = rows.crossed() if grouping == "crossed" else rows
+    return _audit(rows, settings, training_groups, inputs), rows
 
 
-def _refuse_idle_options(
-    rows: EncodedRows, settings: dict[str, Any], training_groups: Any, classes: Any
+def _refuse_unused_options(
+    rows: EncodedRows, settings: dict[str, Any], training_groups: Any
 ) -> None:
     grouping = settings["grouping"]
     if grouping == "crossed" and len(rows.attributes) < 2:
@@ -148,15 +133,10 @@ def _refuse_idle_options(
     for name in ("controls", "label_noise"):
         if settings[name] and (not rows.attributes or rows.predictions is None):
             raise InputError(f"Without an attribute and predictions, {name} has no effect.")
-    if classes is not None and rows.losses is None:
-        raise InputError("classes names a model's outputs, so it needs a model, or its logits.")
 
 
 def _audit(rows: EncodedRows, settings: dict[str, Any], training_groups: Any, inputs: Any) -> Audit:
-    partitions = [
-        Partition.of(rows, attribute, present=settings["grouping"] == "present")
-        for attribute in rows.attributes or [None]  # type: ignore[list-item]
-    ]
+    partitions = tables.partitions_of(rows, settings["grouping"])
     correct = None if rows.predictions is None else rows.predictions == rows.y
     training = (
         None if training_groups is None else tables.training_counts(training_groups, partitions)
@@ -192,8 +172,7 @@ def _audit(rows: EncodedRows, settings: dict[str, Any], training_groups: Any, in
         verdict=verdict,
         summary=summary,
         warnings=[
-            *filter(None, [rows.suspect_order]),
-            *rows.warnings,
+            *rows.all_warnings(),
             *verdicts.group_warnings(groups, empty),
             *_warnings(rows, partitions, training, findings),
         ],
@@ -216,10 +195,8 @@ def _warnings(
     findings: list[Any],
 ) -> list[str]:
     found = []
-    if rows.predictions is not None and (strangers := int((rows.predictions < 0).sum())):
-        found.append(
-            f"{strangers:,} predictions are of a class that no row has, and count as wrong."
-        )
+    if rows.predictions is not None and (unknown := int((rows.predictions < 0).sum())):
+        found.append(f"{unknown:,} predictions are of a class that no row has, and count as wrong.")
     for partition, counts in zip(partitions, training or [], strict=False):
         unseen = counts[np.append(partition.total() == 0, True)].sum() / counts.sum()
         if unseen > 0:

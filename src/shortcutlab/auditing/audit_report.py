@@ -1,22 +1,19 @@
 """The report of an audit, drawn from its stored results."""
 
-from base64 import b64encode
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from shortcutlab._core.storage import read_parquet
 from shortcutlab.auditing.figures import Dot, dot_figure
-from shortcutlab.auditing.store import AUDIT, EXAMPLES, redraw
+from shortcutlab.auditing.store import AUDIT, examples_for_page, redraw
 from shortcutlab.auditing.summary import (
     ACCURACIES,
+    FOR_PAGES,
     MAX_DRAWN,
     MAX_LISTED,
-    RATES,
     group_name,
     least_accurate,
-    value_name,
 )
 from shortcutlab.reports.pages import save_figure, write_page
 from shortcutlab.reports.style import CORE, SPURIOUS, style
@@ -47,27 +44,10 @@ def draw_report(directory: Path, stage: Path) -> None:
         "auditing/templates/audit.html",
         audit=audit,
         figures=figures,
-        accuracies=ACCURACIES,
         listed=[audit["groups"][at] for at in least_accurate(audit["groups"], MAX_LISTED)],
-        most_drawn=MAX_DRAWN,
-        most_listed=MAX_LISTED,
-        rates=RATES,
-        value_name=value_name,
-        examples=_examples(directory / EXAMPLES) if audit.get("shows_inputs") else {},
-        group_name=group_name,
+        examples=examples_for_page(directory, audit, "group"),
+        **FOR_PAGES,
     )
-
-
-def _examples(path: Path) -> dict[int, list[dict[str, Any]]]:
-    """Return the stored examples of each group, with thumbnails as URIs. The file may be gone."""
-    groups: dict[int, list[dict[str, Any]]] = {}
-    if path.exists():
-        table = read_parquet(path)
-        for example in table.astype(object).where(table.notna(), None).to_dict("records"):
-            if example["image"]:
-                example["image"] = "data:image/jpeg;base64," + b64encode(example["image"]).decode()
-            groups.setdefault(example["group"], []).append(example)
-    return groups
 
 
 def _groups(audit: dict[str, Any]) -> Figure:

@@ -10,11 +10,10 @@ import pandas as pd
 
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.folders import ResultFolder
-from shortcutlab._core.ownership import REPORT
-from shortcutlab._core.storage import check_fields, read_parquet, write_csv, write_parquet
-from shortcutlab._version import __version__
-from shortcutlab.auditing.inputs import plain
-from shortcutlab.auditing.store import AUDIT, EXAMPLES
+from shortcutlab._core.storage import check_fields, write_csv
+from shortcutlab._core.text import printable
+from shortcutlab.auditing.outputs import plain
+from shortcutlab.auditing.store import AUDIT, read_examples, write_with_examples
 from shortcutlab.auditing.summary import SUSPECTS_SHOWN, group_table, rate_table
 from shortcutlab.reports.notebook import card
 
@@ -85,23 +84,19 @@ class Audit:
         limits = [each or [None, None] for each in self.groups["interval"]]
         table = self.groups.drop(columns="interval")
         table = table.join(pd.DataFrame(limits, columns=["low", "high"]))
-        folder = ResultFolder(directory, AUDIT, overwrite=overwrite, inputs=map(Path, inputs))
-        folder.check()
-        with folder.replacing() as stage:
-            folder.check()  # Another writer may have come first.
-            examples = self.examples if show_inputs else None
-            head = {"version": __version__, "shows_inputs": examples is not None}
-            AUDIT.write_document(stage, head | self.to_dict())
-            if examples is not None:
-                write_parquet(stage / EXAMPLES, examples)
+        folder = ResultFolder(directory, AUDIT, overwrite=overwrite, inputs=inputs)
+        with folder.saving() as stage:
+            write_with_examples(
+                stage, AUDIT, self.to_dict(), self.examples if show_inputs else None
+            )
             write_csv(stage / "groups.csv", table)
             if self.suspects is not None:
                 write_csv(stage / "suspects.csv", self.suspects)
             draw_report(stage, stage)
-        return folder.path / REPORT
+        return folder.report
 
     def __repr__(self) -> str:
-        return "\n".join([*self.summary, *self.warnings])
+        return printable("\n".join([*self.summary, *self.warnings]))
 
     def _repr_html_(self) -> str:
         groups = group_table({"Accuracy": _records(self.groups)})
@@ -130,8 +125,7 @@ def _read(directory: Path) -> Audit:
         labels = [group["label"] for group in stored["groups"]]
         stored["suspects"] = _read_suspects(directory / "suspects.csv", labels)
     stored["groups"] = pd.DataFrame(stored["groups"], dtype=object).infer_objects()
-    has_examples = stored.get("shows_inputs") and (directory / EXAMPLES).exists()
-    stored["examples"] = read_parquet(directory / EXAMPLES) if has_examples else None
+    stored["examples"] = read_examples(directory, stored)
     return Audit(**{each.name: stored[each.name] for each in fields(Audit) if each.name in stored})
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.text import first_few
 from shortcutlab.auditing.binning import words
 from shortcutlab.readers.containers import match_levels
 from shortcutlab.stats.auc import auc_by_cell
@@ -119,12 +120,11 @@ def suspect_order(
         among = np.isin(y, list(moves.values()))
         now, then = ((each == y)[among].mean() for each in (predictions, renamed[predictions]))
         shown = [f"{names[old]} as {names[new]}" for old, new in sorted(moves.items())]
-        more = f" and {len(shown) - 10:,} more" if len(shown) > 10 else ""
         subject = "Accuracy" if len(moves) == len(names) else f"On {len(moves):,} classes, accuracy"
         chance = "far below chance" if now < 1 / len(moves) / 1.2 else "suspiciously low"
         return (
             f"{subject} is {now:.1%}, which is {chance}. It would be {then:.1%} on reading a "
-            f"predicted {', '.join(shown[:10])}{more}. {_REMEDY}"
+            f"predicted {first_few(shown, 10)}. {_REMEDY}"
         )
     if scores is not None and len(names) == 2:
         area = auc_by_cell(scores[:, 1] - scores[:, 0], y == 1, np.zeros_like(y), 1).at(0)

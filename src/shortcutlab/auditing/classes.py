@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.text import first_few
 from shortcutlab.readers.containers import encode, match_levels, to_array
 from shortcutlab.stats.metrics import Codes
 
@@ -71,7 +72,7 @@ def warn_if_reordered(stated: Sequence[Any], classes: Any) -> None:
             warnings.warn(
                 f"classes calls output {output} {given.tolist()[output]!r}, but the model calls it "
                 f"{own[output]!r}. The results follow classes; the model keeps its own labels.",
-                stacklevel=4,
+                stacklevel=6,
             )
             return
 
@@ -85,12 +86,12 @@ def _warn_of_sorting(labels: NDArray[Any], names: NDArray[Any]) -> None:
     warnings.warn(
         f"The model does not name these labels, so {reading}. State the label of each output with "
         "classes=[...].",
-        stacklevel=6,
+        stacklevel=7,
     )
 
 
 def _pairs(labels: NDArray[Any], names: NDArray[Any]) -> str:
-    return _some([f"{label} is {name}" for label, name in zip(labels, names, strict=True)])
+    return first_few([f"{k} is {name}" for k, name in zip(labels, names, strict=True)], _SHOWN)
 
 
 def _by_name(labels: NDArray[Any], own: NDArray[Any]) -> Codes:
@@ -128,7 +129,7 @@ def _may_count(labels: NDArray[Any], numbers: Codes, own: NDArray[Any]) -> bool:
 
 
 def _unknown(labels: NDArray[Any], own: NDArray[Any]) -> InputError:
-    given = _some([repr(label) for label in labels.tolist()])
+    given, stated = (first_few(list(map(repr, each.tolist())), _SHOWN) for each in (labels, own))
     if own[0] is None:
         return InputError(
             "The model has one output, as a regression model has, and those cannot be audited or "
@@ -136,11 +137,6 @@ def _unknown(labels: NDArray[Any], own: NDArray[Any]) -> InputError:
             f"classes=[...] or --classes. The labels are {given}."
         )
     return InputError(
-        f"The labels are {given}, but the model calls its outputs {_some(list(map(repr, own)))}. "
+        f"The labels are {given}, but the model calls its outputs {stated}. "
         "Give the label of each output, in the model's order, as classes=[...] or --classes."
     )
-
-
-def _some(texts: list[str]) -> str:
-    more = f" and {len(texts) - _SHOWN:,} more" if len(texts) > _SHOWN else ""
-    return ", ".join(texts[:_SHOWN]) + more

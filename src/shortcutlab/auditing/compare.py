@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from shortcutlab._core.errors import InputError
+from shortcutlab._core.errors import InputError, check_choice
 from shortcutlab.auditing import partitions as tables
 from shortcutlab.auditing.arguments import Attributes, Column, Predictions
-from shortcutlab.auditing.audit import audit
+from shortcutlab.auditing.audit import GROUPINGS, audit_rows
 from shortcutlab.auditing.compared import Comparison
-from shortcutlab.auditing.inputs import EncodedRows, cross, read_rows
+from shortcutlab.auditing.inputs import EncodedRows, check_label_noise
+from shortcutlab.auditing.models import RowArguments
 from shortcutlab.auditing.partitions import Partition
 from shortcutlab.auditing.rates import score_of
 from shortcutlab.auditing.summary import percent
@@ -62,30 +63,20 @@ def compare(
     ('better', 1.0)
     """
     names, models = _two_models(predictions=predictions, scores=scores, threshold=threshold)
-    shared: dict[str, Any] = {
-        "y": y,
-        "attribute": attribute,
-        "classes": classes,
-        "subjects": subjects,
-    }
-    options: dict[str, Any] = {"partial_attribute": partial_attribute, "grouping": grouping}
-    options |= {"controls": controls, "label_noise": label_noise}
-    audits = [audit(**shared, **options, **model) for model in models]
-    first, second = (
-        read_rows(embeddings=None, partial=partial_attribute, **shared, **model) for model in models
-    )
-    rows = first
-    if grouping == "crossed":
-        rows = replace(rows, attributes=[cross(rows.attributes, rows.classes)])
-    partitions = [
-        Partition.of(rows, each, present=grouping == "present")
-        for each in rows.attributes or [None]  # type: ignore[list-item]
-    ]
-    old, new = (np.asarray(each.predictions == rows.y) for each in (first, second))
+    check_choice("grouping", grouping, GROUPINGS)
+    label_noise = check_label_noise(label_noise)
+    shared = RowArguments(
+        y=y, attribute=attribute, classes=classes, subjects=subjects, controls=controls,
+        partial=partial_attribute,
+    )  # fmt: skip
+    results = [audit_rows(replace(shared, **model), grouping, label_noise) for model in models]
+    audits, (first, second) = zip(*results, strict=True)
+    partitions = tables.partitions_of(first, grouping)
+    old, new = (np.asarray(each.predictions == first.y) for each in (first, second))
     change = _changes(partitions, old, new) | _auc_change(first, second)
     verdict = "inconclusive" if first.suspect_order or second.suspect_order else _judge(change)
     before, after = (each.to_dict() | {"suspects": None} for each in audits)
-    unit = "groups" if rows.attributes else "classes"
+    unit = "groups" if first.attributes else "classes"
     headline = _HEADLINES[verdict].format(first=names[0], second=names[1], unit=unit)
     common = [each for each in audits[0].warnings if each in audits[1].warnings]
     own = [
@@ -99,7 +90,7 @@ def compare(
         verdict=verdict,
         summary=[headline, *_explain(names, before, after, change)],
         warnings=own + common,
-        rows=len(rows.y),
+        rows=len(first.y),
         before=before,
         after=after,
         change=tables.flatten(change),
@@ -120,6 +111,8 @@ def _two_models(**given: Any) -> tuple[list[str], list[dict[str, Any]]]:
             'Give two models by name, as in predictions={"old": ..., "new": ...}, or scores in the '
             "same way."
         )
+    if any(all(each[key] is None for each in outputs) for key in keys[0]):
+        raise InputError("Give the predictions or the scores of both models.")
     if not isinstance(threshold, Mapping):
         threshold = dict.fromkeys(keys[0], threshold)
     elif not set(threshold) <= set(keys[0]):

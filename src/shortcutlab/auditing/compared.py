@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from shortcutlab._core.folders import ResultFolder
-from shortcutlab._core.ownership import REPORT
+from shortcutlab._core.text import printable
 from shortcutlab._version import __version__
 from shortcutlab.auditing.store import COMPARISON
 from shortcutlab.auditing.summary import group_table
@@ -46,13 +46,11 @@ class Comparison:
         """Write the results and a self-contained report, as `Audit.save` does."""
         from shortcutlab.auditing.comparison_report import draw_report
 
-        folder = ResultFolder(directory, COMPARISON, overwrite=overwrite, inputs=map(Path, inputs))
-        folder.check()
-        with folder.replacing() as stage:
-            folder.check()  # Another writer may have come first.
+        folder = ResultFolder(directory, COMPARISON, overwrite=overwrite, inputs=inputs)
+        with folder.saving() as stage:
             COMPARISON.write_document(stage, {"version": __version__, **self.to_dict()})
             draw_report(stage, stage)
-        return folder.path / REPORT
+        return folder.report
 
     @classmethod
     def load(cls, directory: str | os.PathLike[str]) -> "Comparison":
@@ -63,7 +61,7 @@ class Comparison:
         return cls(**{name: stored[name] for name in names})
 
     def __repr__(self) -> str:
-        return "\n".join([*self.summary, *self.warnings])
+        return printable("\n".join([*self.summary, *self.warnings]))
 
     def _repr_html_(self) -> str:
         sides = dict(zip(self.models, (self.before["groups"], self.after["groups"]), strict=True))

@@ -1,35 +1,23 @@
 """The report of a comparison, drawn from its stored results."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
+from shortcutlab.auditing.compared import Comparison
 from shortcutlab.auditing.figures import Dot, dot_figure
 from shortcutlab.auditing.store import COMPARISON, redraw
 from shortcutlab.auditing.summary import (
-    ACCURACIES,
+    FOR_PAGES,
     MAX_DRAWN,
     MAX_LISTED,
-    RATES,
     group_name,
     least_accurate,
-    value_name,
 )
 from shortcutlab.reports.pages import save_figure, write_page
 from shortcutlab.reports.style import CORE, INK, style
-
-_FIELDS = (
-    "models",
-    "verdict",
-    "summary",
-    "warnings",
-    "rows",
-    "before",
-    "after",
-    "change",
-    "groups",
-)
 
 
 def write_report(directory: Path) -> Path:
@@ -39,7 +27,7 @@ def write_report(directory: Path) -> Path:
 
 def draw_report(directory: Path, stage: Path) -> None:
     """Write the page and figure of the comparison in ``directory`` into ``stage``."""
-    found = COMPARISON.read_document(directory, _FIELDS)
+    found = COMPARISON.read_document(directory, [each.name for each in fields(Comparison)])
     groups = list(
         zip(found["before"]["groups"], found["after"]["groups"], found["groups"], strict=True)
     )
@@ -52,13 +40,8 @@ def draw_report(directory: Path, stage: Path) -> None:
         "auditing/templates/comparison.html",
         comparison=found,
         figure_uri=figure,
-        accuracies=ACCURACIES,
-        rates=RATES,
         listed=[groups[at] for at in least_accurate(lower, MAX_LISTED)],
-        most_drawn=MAX_DRAWN,
-        most_listed=MAX_LISTED,
-        group_name=group_name,
-        value_name=value_name,
+        **FOR_PAGES,
     )
 
 

@@ -1,7 +1,6 @@
 """Last-layer retraining as a scikit-learn classifier."""
 
 import warnings
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.randomness import stream
 from shortcutlab.auditing import recipes
-from shortcutlab.auditing.inputs import cross, read_rows
+from shortcutlab.auditing.inputs import read_rows
 from shortcutlab.auditing.outliers import clip_outliers
 from shortcutlab.methods.heads.parts import logits
 from shortcutlab.stats.linear import Head
@@ -46,15 +45,13 @@ class LastLayerClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(y)
         if len(np.unique(y)) < 2:
             raise InputError("y has only one class. Give rows of two or more.")
-        rows = read_rows(y, attribute, None, X)
-        if rows.attributes:
-            rows = replace(rows, attributes=[cross(rows.attributes, rows.classes)])
+        rows = read_rows(y, attribute, None, X).crossed()
         order = rows.canonical_order()
         cells = recipes.cells_to_balance(rows, order)
         assert rows.embeddings is not None
-        x, wild = clip_outliers(rows.embeddings, cells, order)
-        if wild is not None:
-            warnings.warn(wild, stacklevel=2)
+        x, warning = clip_outliers(rows.embeddings, cells, order)
+        if warning is not None:
+            warnings.warn(warning, stacklevel=2)
         sample = recipes.Sample(x, rows.y, cells).take(order)
         rng = stream(self._seed(), "repair", "final")
         head = recipes.fit_head(method, sample, classes=len(rows.classes), start=None, rng=rng)

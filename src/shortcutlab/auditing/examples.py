@@ -10,6 +10,7 @@ import pandas as pd
 from PIL import Image
 
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.text import encodable
 from shortcutlab.auditing.inputs import EncodedRows, check_length
 from shortcutlab.auditing.partitions import Partition
 from shortcutlab.auditing.summary import MAX_DRAWN, SUSPECTS_SHOWN, least_accurate
@@ -22,7 +23,7 @@ MAX_CHARACTERS = 300
 _EACH_GROUP, _SIDE = 6, 128
 
 
-def read_inputs(inputs: Any, rows: EncodedRows) -> Any:
+def by_row_number(inputs: Any, rows: EncodedRows) -> Any:
     """Return the inputs as something that a row's number indexes."""
     if isinstance(inputs, str | os.PathLike) or not hasattr(inputs, "__len__"):
         raise InputError("inputs must have a text, an image or an image's path for each row.")
@@ -83,7 +84,7 @@ def shown(item: Any) -> tuple[str | None, bytes | None]:
         item = ", ".join(f"{name}: {value}" for name, value in item.items())
     elif isinstance(item, tuple | list):
         item = " | ".join(map(str, item))
-    text = " ".join(str(item).split()).encode(errors="replace").decode()
+    text = encodable(" ".join(str(item).split()))
     return (text if len(text) <= MAX_CHARACTERS else text[: MAX_CHARACTERS - 1] + "…"), None
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from shortcutlab.auditing import partitions as tables
 from shortcutlab.auditing import sentences, verdicts
 from shortcutlab.auditing.decoding import Decoding, cross_decode
-from shortcutlab.auditing.inputs import Attribute, EncodedRows, plain
+from shortcutlab.auditing.inputs import Attribute, EncodedRows
+from shortcutlab.auditing.outputs import plain
 from shortcutlab.auditing.pairing import pair_values, spurious_correlation
 from shortcutlab.auditing.partitions import Partition
 from shortcutlab.auditing.reliance import describe_pull, gather_evidence

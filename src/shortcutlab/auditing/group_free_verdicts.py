@@ -162,7 +162,7 @@ def _left_alone(
         "Finding none does not show that there is none: a faint cue, or one that nearly every row "
         "of a class has, is missed. If you suspect one, label it and audit it."
     )
-    warnings = [*filter(None, [trial.rows.suspect_order]), *trial.rows.warnings, *trial.warnings]
+    warnings = [*trial.rows.all_warnings(), *trial.warnings]
     if has_other_classes(trial):
         warnings.append("The model has classes that the rows lack. This layer never predicts them.")
     doubts = [doubt for doubt in results["doubts"] if doubt == "class_order"]

@@ -12,9 +12,7 @@ from shortcutlab._core.errors import InputError, check_fraction
 from shortcutlab._core.randomness import stream
 from shortcutlab.auditing import binning
 from shortcutlab.auditing.alignment import RowOrder
-from shortcutlab.auditing.outputs import Given, fractions, read_outputs
-from shortcutlab.auditing.outputs import output_columns as output_columns
-from shortcutlab.auditing.outputs import plain as plain
+from shortcutlab.auditing.outputs import GivenArray, count_fractions, read_outputs
 from shortcutlab.readers.containers import Encoded, as_matrix, encode, is_missing, to_array
 from shortcutlab.stats.groups import group_numbers
 from shortcutlab.stats.metrics import Codes, Floats
@@ -64,6 +62,15 @@ class EncodedRows:
     positive: int | None = None  # Of two classes, the one that a threshold and error rates mean.
     unlabelled: list[int] = field(default_factory=list)  # Classes such as −1, never predicted.
     order: RowOrder | None = None
+
+    def all_warnings(self) -> list[str]:
+        return [*filter(None, [self.suspect_order]), *self.warnings]
+
+    def crossed(self) -> "EncodedRows":
+        """Return the rows with one attribute, which has the combinations of all of theirs."""
+        if not self.attributes:
+            return self
+        return replace(self, attributes=[cross(self.attributes, self.classes)])
 
     def align(self, values: Any, name: str) -> Any:
         """Return a further argument in the order of these rows, if its index states another."""
@@ -121,10 +128,10 @@ def read_rows(
         )
     count, order = len(labels.codes), RowOrder(y, labels.codes)
 
-    def output(values: Any, name: str) -> Given | None:
+    def output(values: Any, name: str) -> GivenArray | None:
         if values is None:
             return None
-        given = Given.of(order.align(values, name, is_output=True), name)
+        given = GivenArray.of(order.align(values, name, is_output=True), name)
         check_length(given.name, len(given.array), count)
         return given
 
@@ -192,6 +199,18 @@ def binned_like(training: Any, attributes: list[Attribute]) -> Any:
     return training
 
 
+def reliance_settings(
+    rows: EncodedRows, threshold: float | None, label_noise: float
+) -> dict[str, Any]:
+    """Return the settings of the test of reliance, as an audit and a discovery store them."""
+    return {
+        "threshold": None if threshold is None else float(threshold),
+        "subjects": None if rows.subjects is None else int(rows.subjects.max()) + 1,
+        "controls": [each.name for each in rows.controls],
+        "label_noise": label_noise,
+    }
+
+
 def check_label_noise(share: float) -> float:
     if (share := check_fraction("label_noise", share)) >= 0.5:
         raise InputError(
@@ -250,7 +269,7 @@ def cross(attributes: list[Attribute], classes: NDArray[Any]) -> Attribute:
 
 def _categories(values: Any, name: str) -> Encoded:
     encoded = encode(values, name=name)
-    _check_levels(len(encoded.levels), name, fractions(encoded.levels) > binning.MAX_UNBINNED)
+    _check_levels(len(encoded.levels), name, count_fractions(encoded.levels) > binning.MAX_UNBINNED)
     return encoded
 
 
@@ -282,7 +301,7 @@ def _read_attribute(name: str, column: Any, partial: bool) -> Attribute:
             raise InputError(f"{name} is missing in every row. Label it on some of them.")
         column = array[known]
     found = encode(column, name=name, advice=PARTIAL_ADVICE)
-    if known is not None and found.levels.dtype.kind == "f" and not fractions(found.levels):
+    if known is not None and found.levels.dtype.kind == "f" and not count_fractions(found.levels):
         found = Encoded(found.codes, found.levels.astype(int))  # The gaps made 1.0 of 1.
     edges = binning.find_edges(found, name, is_category=isinstance(dtype, pd.CategoricalDtype))
     if edges is None:

@@ -99,7 +99,7 @@ def _in_order(data: Any, y: Any, others: Mapping[str, Any]) -> Any:
     order = RowOrder(y, encode(y, name="y").codes)
     data = order.align(data, "data")
     for sentence in order.warnings:
-        warnings.warn(sentence, stacklevel=5)
+        warnings.warn(sentence, stacklevel=6)
     if not isinstance(y, pd.Series):  # Then the index of data is the one that others must fit.
         order.align(others, "")
     return data

@@ -1,6 +1,7 @@
 """Run a user's model over their data, and put a new last layer into a copy of it."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError
 from shortcutlab.auditing.classes import match_classes, names_every_label, warn_if_reordered
-from shortcutlab.auditing.inputs import output_columns
+from shortcutlab.auditing.inputs import EncodedRows, read_rows
 from shortcutlab.auditing.model_data import split_data
+from shortcutlab.auditing.outputs import output_columns
 from shortcutlab.learners.adapters import (
     Adapter,
     Layer,
@@ -28,10 +30,64 @@ from shortcutlab.stats.metrics import Codes, Floats
 _NEVER = -1e4  # The logit of a class that the repair never saw. Half precision can hold it.
 
 
-def refuse_arrays(**arrays: Any) -> None:
-    for name, array in arrays.items():
-        if array is not None:
-            raise InputError(f"Give either a model and its data, or {name}, not both.")
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RowArguments:
+    """The arguments of `audit` and its relatives that describe the rows, as the user gave them."""
+
+    y: Any
+    attribute: Any = None
+    predictions: Any = None
+    scores: Any = None
+    threshold: float | None = None
+    embeddings: Any = None
+    classes: Any = None
+    subjects: Any = None
+    controls: Any = None
+    partial: bool = False
+
+    @property
+    def has_outputs(self) -> bool:
+        return self.predictions is not None or self.scores is not None
+
+    def with_model(
+        self,
+        model: Any,
+        data: ModelData | None,
+        head: Any,
+        *,
+        others: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> tuple["RowArguments", tuple[Adapter, ModelPass] | None]:
+        """Return the arguments with a model's outputs, and what `run` returned if there is one.
+
+        ``others`` are any further arguments with a value for each row. ``options`` are `run`'s.
+        """
+        if model is None and data is None:
+            if head is not None:
+                raise InputError("head names a layer of model, so it has no effect without one.")
+            return self, None
+        for name in ("predictions", "scores", "embeddings"):
+            if getattr(self, name) is not None:
+                raise InputError(f"Give either a model and its data, or {name}, not both.")
+        others = {"subjects": self.subjects, "controls": self.controls, **(others or {})}
+        options |= {"classes": self.classes, "threshold": self.threshold, "others": others}
+        network, found = run(model, data, self.y, self.attribute, head, **options)
+        filled = replace(
+            self,
+            y=found.y,
+            attribute=found.attribute,
+            predictions=found.outputs.logits,
+            embeddings=found.outputs.embeddings,
+            classes=found.classes,
+        )
+        return filled, (network, found)
+
+    def encode(self) -> EncodedRows:
+        """Check the arguments and return them as codes, for a job in which no head is given."""
+        rows = read_rows(**vars(self))
+        if self.classes is not None and rows.columns is None:
+            raise InputError("classes names a model's outputs, so it needs a model, or its logits.")
+        return rows
 
 
 def run(

@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.text import first_few
 from shortcutlab.auditing import class_order
-from shortcutlab.auditing.scores import read_scores
+from shortcutlab.auditing.scores import class_of_output, read_scores
 from shortcutlab.readers.containers import Encoded, encode, match_levels, to_array
 from shortcutlab.stats.metrics import Codes, Floats
 
@@ -16,7 +17,7 @@ from shortcutlab.stats.metrics import Codes, Floats
 _FEW_CLASSES = _FEW_ROWS = 10
 
 
-class Given(NamedTuple):
+class GivenArray(NamedTuple):
     """One argument, what to call it, and the names of its columns if it has any."""
 
     array: NDArray[Any]
@@ -24,7 +25,7 @@ class Given(NamedTuple):
     columns: list[Any] | None
 
     @classmethod
-    def of(cls, values: Any, default: str) -> "Given":
+    def of(cls, values: Any, default: str) -> "GivenArray":
         columns = list(values.columns) if isinstance(values, pd.DataFrame) else None
         own = columns[0] if columns and len(columns) == 1 else getattr(values, "name", None)
         name = own if isinstance(own, str) else default
@@ -36,8 +37,8 @@ class Given(NamedTuple):
 
 
 def read_outputs(
-    predictions: Given | None,
-    scores: Given | None,
+    predictions: GivenArray | None,
+    scores: GivenArray | None,
     threshold: float | None,
     labels: Encoded,
     classes: Any,
@@ -80,7 +81,7 @@ def read_outputs(
 
 
 def _read_scores(
-    scores: Given,
+    scores: GivenArray,
     threshold: float | None,
     labels: Encoded,
     classes: Any,
@@ -90,7 +91,8 @@ def _read_scores(
     if scores.is_column and len(labels.levels) > 2:
         raise InputError(
             f"{scores.name} is one column, which serves for two classes, but the labels are "
-            f"{some(labels.levels)}. Give a column for each class.{_unlabelled_hint(labels.levels)}"
+            f"{listed_levels(labels.levels)}. Give a column for each class."
+            + _unlabelled_hint(labels.levels)
         )
     named = None if classes is not None else columns_by_name(scores, labels.levels)
     columns, notice = named, None
@@ -103,12 +105,10 @@ def _read_scores(
         if threshold is not None:
             flipped = read_scores(scores.array[:, ::-1], threshold, scores.name).chosen
             chosen = None if flipped is None else 1 - flipped
-    label_of = np.full(logs.shape[1], -1)
-    label_of[columns] = np.arange(len(columns))
     in_order = np.array_equal(columns, np.arange(logs.shape[1]))
     ordered: Floats = logs if in_order else logs[:, columns]
     return {
-        "predictions": None if chosen is None else label_of[chosen],
+        "predictions": None if chosen is None else class_of_output(columns, logs.shape[1])[chosen],
         "scores": ordered,
         "losses": -ordered[np.arange(len(logs)), labels.codes],
         "columns": columns,
@@ -118,7 +118,7 @@ def _read_scores(
     }
 
 
-def columns_by_name(scores: Given, levels: NDArray[Any]) -> Codes | None:
+def columns_by_name(scores: GivenArray, levels: NDArray[Any]) -> Codes | None:
     if scores.is_column:
         own = class_order.named_class(scores.name, levels)
         return None if own is None else np.array([1 - own, own])
@@ -128,7 +128,7 @@ def columns_by_name(scores: Given, levels: NDArray[Any]) -> Codes | None:
 
 
 def _columns(
-    scores: Given, logs: Floats, labels: Encoded, classes: Any, categories: NDArray[Any] | None
+    scores: GivenArray, logs: Floats, labels: Encoded, classes: Any, categories: NDArray[Any] | None
 ) -> tuple[Codes, str | None]:
     """Go by ``classes``, then by the labels' pandas categories, then by their sorted order."""
     levels, outputs = labels.levels, logs.shape[1]
@@ -169,13 +169,12 @@ def output_columns(levels: NDArray[Any], outputs: int, classes: Any = None) -> C
         if (columns < 0).any():
             raise InputError(f"classes lacks the label {levels[columns < 0].tolist()[0]!r}.")
         return columns
+    columns = match_levels(levels, np.arange(outputs))  # As text, "10" sorts before "2".
     if len(levels) == outputs:
-        columns = match_levels(levels, np.arange(outputs))  # As text, "10" sorts before "2".
         return columns if len(set(columns.tolist()) - {-1}) == outputs else np.arange(outputs)
-    columns = match_levels(levels, np.arange(outputs))
     if (columns < 0).any():
         raise InputError(
-            f"The model has {outputs:,} outputs, and the labels are {some(levels)}. "
+            f"The model has {outputs:,} outputs, and the labels are {listed_levels(levels)}. "
             f"Say which label each output stands for with classes=[...].{_unlabelled_hint(levels)}"
         )
     return columns
@@ -183,7 +182,7 @@ def output_columns(levels: NDArray[Any], outputs: int, classes: Any = None) -> C
 
 def _match_predictions(predicted: Encoded, labels: Encoded, name: str) -> Codes:
     classes = labels.levels
-    if fractions(predicted.levels) > fractions(classes):
+    if count_fractions(predicted.levels) > count_fractions(classes):
         raise InputError(
             f"{name} holds scores such as {predicted.levels[len(predicted.levels) // 2]:g}, not "
             "labels. Give it as scores (--score), with the model's threshold."
@@ -192,8 +191,8 @@ def _match_predictions(predicted: Encoded, labels: Encoded, name: str) -> Codes:
     sizes = np.bincount(labels.codes)
     if _spelled_otherwise(matches, sizes):
         raise InputError(
-            f"{name} has the values {some(predicted.levels)}, but the labels are "
-            f"{some(classes)}. Write both in the same way."
+            f"{name} has the values {listed_levels(predicted.levels)}, but the labels are "
+            f"{listed_levels(classes)}. Write both in the same way."
         )
     return matches
 
@@ -209,7 +208,7 @@ def _spelled_otherwise(predictions: Codes, class_sizes: Codes) -> bool:
     return bool(unpredicted.any()) or 2 * len(known) < len(predictions)
 
 
-def fractions(levels: NDArray[Any]) -> int:
+def count_fractions(levels: NDArray[Any]) -> int:
     return int((levels != levels.round()).sum()) if levels.dtype.kind == "f" else 0
 
 
@@ -220,6 +219,5 @@ def plain(level: Any) -> Any:
     return level if isinstance(level, int | float | str) else str(level)
 
 
-def some(levels: NDArray[Any]) -> str:
-    shown = ", ".join(repr(plain(level)) for level in levels[:6])
-    return shown + (f" and {len(levels) - 6:,} more" if len(levels) > 6 else "")
+def listed_levels(levels: NDArray[Any]) -> str:
+    return first_few([repr(plain(level)) for level in levels], 6)

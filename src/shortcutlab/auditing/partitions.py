@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
-from shortcutlab.auditing.inputs import Attribute, EncodedRows, cross, named_columns, plain
+from shortcutlab.auditing.inputs import Attribute, EncodedRows, cross, named_columns
+from shortcutlab.auditing.outputs import plain
 from shortcutlab.readers.containers import encode, match_levels
 from shortcutlab.stats import intervals
 from shortcutlab.stats.groups import group_numbers
@@ -74,6 +75,13 @@ class Partition:
             "attribute": None if self.attribute is None else plain(self.attribute.levels[value]),
             "attribute_name": None if self.attribute is None else self.attribute.name,
         }
+
+
+def partitions_of(rows: EncodedRows, grouping: str) -> list[Partition]:
+    """Return a partition for each attribute or, if there is none, the classes."""
+    present = grouping == "present"
+    by_attribute = [Partition.of(rows, each, present=present) for each in rows.attributes]
+    return by_attribute or [Partition.of(rows, None)]
 
 
 def list_groups(partitions: list[Partition], correct: Array | None) -> list[Group]:

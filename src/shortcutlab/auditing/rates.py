@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from shortcutlab.auditing.inputs import Attribute, EncodedRows, plain
+from shortcutlab.auditing.inputs import Attribute, EncodedRows
+from shortcutlab.auditing.outputs import plain
 from shortcutlab.stats.auc import auc_by_cell
 from shortcutlab.stats.intervals import Array, Interval, proportion
 from shortcutlab.stats.metrics import Codes, Floats

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from shortcutlab.auditing.inputs import Attribute, EncodedRows, plain
+from shortcutlab.auditing.inputs import Attribute, EncodedRows
+from shortcutlab.auditing.outputs import plain
 from shortcutlab.auditing.scores import without_zeros
 from shortcutlab.auditing.verdicts import bounded_values
 from shortcutlab.stats.comparison import Sample

@@ -17,7 +17,9 @@ from shortcutlab.auditing.edits.pairs import make_pairs, refuse_with_edits
 from shortcutlab.auditing.edits.repairing import judge_paired, run_paired
 from shortcutlab.auditing.group_free import run_group_free
 from shortcutlab.auditing.group_free_verdicts import judge_group_free
-from shortcutlab.auditing.inputs import EncodedRows, check_length, cross, output_columns, read_rows
+from shortcutlab.auditing.inputs import EncodedRows, check_length, read_rows
+from shortcutlab.auditing.models import RowArguments
+from shortcutlab.auditing.outputs import output_columns
 from shortcutlab.auditing.repair_verdicts import judge
 from shortcutlab.auditing.repaired import Repair
 from shortcutlab.auditing.trial import run_trial
@@ -98,74 +100,54 @@ def repair(
     """
     seed = check_count("seed", seed)
     check_edits(model, data, edit, edited, edited_y)
-    has_edits, given_y, network, found = edit is not None or edited is not None, y, None, None
+    has_edits = edit is not None or edited is not None
     if has_edits:
         refuse_with_edits(attribute=attribute, predictions=predictions, scores=scores)
     recipes.choose_method(method, has_attribute=True, has_edits=has_edits)  # Before a long pass.
-    has_outputs = predictions is not None or scores is not None
-    baseline = "predictions" if has_outputs else "stand-in" if head is None else "head"
+    given = RowArguments(
+        y=y, attribute=attribute, predictions=predictions, scores=scores, threshold=threshold,
+        embeddings=embeddings, classes=classes, subjects=subjects, partial=partial_attribute,
+    )  # fmt: skip
+    baseline = "predictions" if given.has_outputs else "stand-in" if head is None else "head"
+    # Without a model, head is the layer itself and not its name.
+    given, passed = given.with_model(
+        model, data, None if model is None else head, others={"test": test}
+    )
     layer, bias = None, True
-    if model is not None or data is not None:
-        models.refuse_arrays(predictions=predictions, scores=scores, embeddings=embeddings)
-        network, found = models.run(
-            model,
-            data,
-            y,
-            attribute,
-            head,
-            classes=classes,
-            threshold=threshold,
-            others={"subjects": subjects, "test": test},
-        )
-        classes = found.classes
-        y, attribute, (predictions, embeddings) = found.y, found.attribute, found.outputs
-        attribute = None if has_edits else attribute  # A dataset may bring its own.
-        present = models.last_layer(network, found.outputs)
-        head, layer, baseline = (present.weight, present.bias), network.head_name, "model"
-        bias = network.takes_bias
-    if embeddings is None:
+    if passed is not None:
+        network, found = passed
+        present, baseline = models.last_layer(network, found.outputs), "model"
+        head = present.weight, present.bias
+        layer, bias = network.head_name, network.takes_bias
+    if has_edits:
+        given = replace(given, attribute=None)  # A dataset may bring its own.
+    if given.embeddings is None:
         raise InputError("A repair needs embeddings, or a model and its data.")
-    method = recipes.choose_method(method, has_attribute=attribute is not None, has_edits=has_edits)
+    has_attribute = given.attribute is not None
+    method = recipes.choose_method(method, has_attribute=has_attribute, has_edits=has_edits)
     reads_head = method in (*recipes.FINETUNES, recipes.GROUP_FREE)
     if baseline == "predictions" and head is not None and not reads_head:
         raise InputError(f"With predictions given, head has no effect on {method}. Leave one out.")
 
-    original = whole = None if head is None else read_head(head)
-    if original is not None:
-        matrix = as_matrix(embeddings, name="embeddings")
-        _check_width(original, matrix.shape[1])
-        classes = getattr(head, "classes_", None) if classes is None else classes
-        if baseline == "head":
-            predictions = logits(original, matrix)
-            if isinstance(embeddings, pd.DataFrame | pd.Series):  # The index aligns both alike.
-                predictions = pd.DataFrame(predictions, index=embeddings.index)
-    rows = read_rows(
-        y,
-        attribute,
-        predictions,
-        embeddings,
-        classes,
-        scores=scores,
-        threshold=threshold,
-        subjects=subjects,
-        partial=partial_attribute,
-    )
-    outputs, width = rows.columns, 0 if original is None else len(original.bias)
-    if original is not None:
+    whole = None if head is None else read_head(head)
+    if whole is not None:
+        given = _with_head(given, whole, getattr(head, "classes_", None))
+    rows = read_rows(**vars(given)).crossed()
+    outputs, original, width = rows.columns, None, 0
+    if whole is not None:
+        width = len(whole.bias)
         if baseline == "predictions" or outputs is None:
-            outputs = output_columns(rows.classes, width, classes)
-        original = Head(original.weight[outputs], original.bias[outputs])
-    elif classes is not None and outputs is None:
+            outputs = output_columns(rows.classes, width, given.classes)
+        original = Head(whole.weight[outputs], whole.bias[outputs])
+    elif given.classes is not None and outputs is None:
         raise InputError("classes names a model's outputs, so it needs a model, a head or logits.")
-    if rows.attributes:
-        rows = replace(rows, attributes=[cross(rows.attributes, rows.classes)])
     held = None if test is None else _read_test(test, rows)
     with logs.show(None):
         if method == recipes.GROUP_FREE:
             trial, inference = run_group_free(rows, original, held, seed, bias=bias)
             results = judge_group_free(replace(trial, outputs=width), inference, threshold)
         elif has_edits:
-            originals = Originals(rows, given_y, network, found)
+            originals = Originals(rows, y, *passed or ())
             pairs = make_pairs(originals, edit, edited, edited_y, whole, threshold)
             trial = run_paired(pairs, original, held, seed, bias=bias)
             results = judge_paired(replace(trial, outputs=width), pairs, threshold)
@@ -186,7 +168,7 @@ def repair(
         rows.classes,
         method=method,
         baseline="stand-in" if trial.rows.predictions is None else baseline,
-        labels_used=recipes.labels_used(method, has_attribute=attribute is not None),
+        labels_used=recipes.labels_used(method, has_attribute=has_attribute),
         evaluation="cross-fitted" if held is None else "held-out",
         settings=settings,
         **results,
@@ -216,12 +198,22 @@ def read_head(head: Any) -> Head:
     return Head(weight, bias)
 
 
-def _check_width(head: Head, units: int) -> None:
-    if head.weight.shape[1] != units:
+def _with_head(given: RowArguments, head: Head, classes: Any) -> RowArguments:
+    """Fill in the head's own ``classes`` and its logits, where the arguments have none."""
+    matrix = as_matrix(given.embeddings, name="embeddings")
+    if head.weight.shape[1] != matrix.shape[1]:
         raise InputError(
-            f"The head reads {head.weight.shape[1]:,} units, but the embeddings have {units:,}. "
-            "Give the input of that layer."
+            f"The head reads {head.weight.shape[1]:,} units, but the embeddings have "
+            f"{matrix.shape[1]:,}. Give the input of that layer."
         )
+    if given.classes is None:
+        given = replace(given, classes=classes)
+    if given.has_outputs:
+        return given
+    predictions = logits(head, matrix)
+    if isinstance(given.embeddings, pd.DataFrame | pd.Series):  # The index aligns both alike.
+        predictions = pd.DataFrame(predictions, index=given.embeddings.index)
+    return replace(given, predictions=predictions)
 
 
 def _read_test(test: Any, rows: EncodedRows) -> Array:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from shortcutlab.auditing.figures import Dot, dot_figure
 from shortcutlab.auditing.store import REPAIR, redraw
 from shortcutlab.auditing.summary import (
-    ACCURACIES,
+    FOR_PAGES,
     MAX_DRAWN,
     MAX_LISTED,
     METHODS,
@@ -48,12 +48,9 @@ def draw_report(directory: Path, stage: Path) -> None:
         "auditing/templates/repair.html",
         repair=repair,
         figure_uri=figure,
-        accuracies=ACCURACIES,
         method=METHODS[repair["method"]],
         listed=pairs(MAX_LISTED),
-        most_drawn=MAX_DRAWN,
-        most_listed=MAX_LISTED,
-        group_name=group_name,
+        **FOR_PAGES,
     )
 
 

@@ -7,12 +7,11 @@ from shortcutlab.auditing import doubts, verdicts
 from shortcutlab.auditing import partitions as tables
 from shortcutlab.auditing.coverage import deciding_groups
 from shortcutlab.auditing.partitions import SMALL, Group, Partition
-from shortcutlab.auditing.summary import group_name, percent
+from shortcutlab.auditing.summary import group_names, percent
 from shortcutlab.auditing.trial import Trial
 from shortcutlab.stats.harder import near_guessing
 from shortcutlab.stats.intervals import Array
 
-_NAMED_GROUPS = 4
 _HEADLINES = {
     "helped": "The repair helped{scope}.",
     "no_clear_change": "The repair did not help measurably{scope}: no gain stands out from the "
@@ -99,19 +98,12 @@ def _scope(trial: Trial) -> str:
     return ", " + " and ".join(limits) if limits else ""
 
 
-def listed_groups(groups: list[Group]) -> str:
-    names = "; ".join(group_name(group) for group in groups[:_NAMED_GROUPS])
-    if len(groups) > _NAMED_GROUPS:
-        names += f"; and {len(groups) - _NAMED_GROUPS:,} more groups"
-    return names
-
-
 def _collect(groups: list[Group], trial: Trial) -> str:
     unit = "rows" if trial.rows.subjects is None else "subjects"
     sides = ", both to fit to and to test on" if trial.held_out else ""
     return (
         f"groups in which the new layer could be worse have few or no {unit}. Collect at least "
-        f"{SMALL} {unit}, and ideally 50, of each of these{sides}: {listed_groups(groups)}. "
+        f"{SMALL} {unit}, and ideally 50, of each of these{sides}: {group_names(groups)}. "
         "Or, if the cue can be put on other rows as a tag can, repair with edit= (--edit)."
     )
 
@@ -150,9 +142,8 @@ def _provenance(trial: Trial) -> str:
 
 def _warnings(results: dict[str, Any], trial: Trial, threshold: float | None) -> list[str]:
     rows = trial.rows
-    found = [rows.suspect_order] if rows.suspect_order is not None else []
     empty = tables.empty_groups([trial.groups])
-    found += [*rows.warnings, *verdicts.group_warnings(results["after"]["groups"], empty)]
+    found = [*rows.all_warnings(), *verdicts.group_warnings(results["after"]["groups"], empty)]
     found += trial.warnings
     if rows.predictions is None:
         found.append(

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.folders import ResultFolder
-from shortcutlab._core.ownership import REPORT
 from shortcutlab._core.storage import (
     check_fields,
     read_arrays,
@@ -20,10 +19,11 @@ from shortcutlab._core.storage import (
     write_arrays,
     write_parquet,
 )
+from shortcutlab._core.text import printable
 from shortcutlab._version import __version__
 from shortcutlab.auditing import models
 from shortcutlab.auditing.arguments import Column, Matrix
-from shortcutlab.auditing.inputs import plain
+from shortcutlab.auditing.outputs import plain
 from shortcutlab.auditing.saved_model import SavedModel
 from shortcutlab.auditing.store import INFERRED, REPAIR
 from shortcutlab.auditing.summary import group_table
@@ -128,11 +128,9 @@ class Repair:
         """
         from shortcutlab.auditing.repair_report import draw_report
 
-        folder = ResultFolder(directory, REPAIR, overwrite=overwrite, inputs=map(Path, inputs))
-        folder.check()
+        folder = ResultFolder(directory, REPAIR, overwrite=overwrite, inputs=inputs)
         repaired = None if model is None else SavedModel(self.apply(model), folder)
-        with folder.replacing() as stage:
-            folder.check()  # Another writer may have come first.
+        with folder.saving() as stage:
             write_arrays(stage / "head.npz", {"weight": self.weight, "bias": self.bias})
             REPAIR.write_document(stage, {"version": __version__, **self.to_dict()})
             if self.inferred_groups is not None:
@@ -140,7 +138,7 @@ class Repair:
             draw_report(stage, stage)
             if repaired is not None:
                 repaired.write(stage)
-        return folder.path / REPORT
+        return folder.report
 
     @classmethod
     def load(cls, directory: str | os.PathLike[str]) -> "Repair":
@@ -165,7 +163,7 @@ class Repair:
         return cls(**{name: stored[name] for name in names if name in stored})
 
     def __repr__(self) -> str:
-        return "\n".join([*self.summary, *self.warnings])
+        return printable("\n".join([*self.summary, *self.warnings]))
 
     def _repr_html_(self) -> str:
         sides = {"Before": self.before["groups"], "After": self.after["groups"]}

@@ -46,6 +46,13 @@ def read_scores(array: NDArray[Any], threshold: float | None, name: str) -> Scor
     return Scores(logs, (second >= second.dtype.type(threshold)).astype(np.intp))
 
 
+def class_of_output(columns: Codes, outputs: int) -> Codes:
+    """Return the class of each output, or −1 for none. ``columns[k]`` is the output of class k."""
+    classes = np.full(outputs, -1)
+    classes[columns] = np.arange(len(columns))
+    return classes
+
+
 def without_zeros(logs: Floats) -> Floats | None:
     """Return log-probabilities that can be averaged, or None if they are only of 0 and 1.
 

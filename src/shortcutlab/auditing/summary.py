@@ -40,6 +40,11 @@ def group_name(group: Mapping[str, Any]) -> str:
     return f"label {group['label']}, {group['attribute_name']} {group['attribute']}"
 
 
+def group_names(groups: Sequence[Mapping[str, Any]], most: int = 4) -> str:
+    more = f"; and {len(groups) - most:,} more groups" if len(groups) > most else ""
+    return "; ".join(map(group_name, groups[:most])) + more
+
+
 def percent(fraction: float) -> str:
     return f"{fraction:.1%}"
 
@@ -70,8 +75,7 @@ def group_table(sides: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[list[s
         + [_estimate(side["accuracy"], side["interval"]) for side in row]
         for row in rows[:_MAX_PRINTED]
     ]
-    more = len(rows) - len(lines)
-    return [["Group", "Rows", *sides], *lines] + [[f"and {more:,} more groups"]] * bool(more)
+    return [["Group", "Rows", *sides], *lines, *left_out(len(rows) - len(lines), "groups")]
 
 
 def rate_table(rates: Sequence[Mapping[str, Any]]) -> list[list[str]]:
@@ -83,12 +87,25 @@ def rate_table(rates: Sequence[Mapping[str, Any]]) -> list[list[str]]:
         [value_name(each), *(_estimate(each[name], each["intervals"].get(name)) for name in names)]
         for each in rates[:_MAX_PRINTED]
     ]
-    header, more = (
-        [f"Positive: {rates[0]['label']}", *(RATES[name] for name in names)],
-        len(rates) - len(lines),
-    )
-    return [header, *lines] + [[f"and {more:,} more values"]] * bool(more)
+    header = [f"Positive: {rates[0]['label']}", *(RATES[name] for name in names)]
+    return [header, *lines, *left_out(len(rates) - len(lines), "values")]
+
+
+def left_out(count: int, what: str) -> list[list[str]]:
+    """Return a table's last line, which counts the lines that are not shown, if there are any."""
+    return [[f"and {count:,} more {what}"]] if count > 0 else []
 
 
 def _estimate(value: float | None, interval: Any) -> str:
     return "-" if value is None else "{:.3f} ({:.3f} to {:.3f})".format(value, *interval)
+
+
+FOR_PAGES = {
+    "accuracies": ACCURACIES,
+    "rates": RATES,
+    "most_drawn": MAX_DRAWN,
+    "most_listed": MAX_LISTED,
+    "group_name": group_name,
+    "value_name": value_name,
+}
+"""The names that the templates of audits, comparisons and repairs share."""

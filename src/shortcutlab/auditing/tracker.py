@@ -14,9 +14,10 @@ from shortcutlab._core.errors import InputError, check_count
 from shortcutlab._core.folders import ResultFolder
 from shortcutlab._core.randomness import stream
 from shortcutlab._core.storage import check_overwrite
-from shortcutlab.auditing import models
 from shortcutlab.auditing.arguments import Attributes, Column, TrainingGroups
-from shortcutlab.auditing.inputs import Attribute, EncodedRows, cross, output_columns, read_rows
+from shortcutlab.auditing.inputs import Attribute, EncodedRows, cross, read_rows
+from shortcutlab.auditing.models import RowArguments
+from shortcutlab.auditing.outputs import output_columns
 from shortcutlab.auditing.pairing import pair_values
 from shortcutlab.auditing.partitions import Partition, training_counts
 from shortcutlab.learners.adapters import Checkpoints, Layer, Model, ModelData, ModelPass, adapt
@@ -98,17 +99,11 @@ class Tracker:
         check_overwrite(out, overwrite)
         check_probes(probes)
 
-        self._adapter, reading = models.run(
-            model,
-            data,
-            y,
-            attribute,
-            head,
-            classes=classes,
-            repeatable=True,
-            others={"subjects": subjects},
-        )
-        classes = reading.classes
+        given = RowArguments(y=y, attribute=attribute, classes=classes, subjects=subjects)
+        _, passed = given.with_model(model, data, head, repeatable=True)
+        if passed is None:
+            raise InputError("A tracker needs the model that you train, and held-out data.")
+        self._adapter, reading = passed
         if reading.attribute is None and (not probes or training_groups is not None):
             raise InputError(
                 "A tracker needs an attribute: a third part of each item, or attribute=. "
@@ -119,7 +114,7 @@ class Tracker:
         for sentence in rows.warnings:
             warnings.warn(sentence, stacklevel=2)
         examples, standard, facts = _standard_probes(rows, training_groups, seed)
-        columns = output_columns(rows.classes, reading.outputs.logits.shape[1], classes)
+        columns = output_columns(rows.classes, reading.outputs.logits.shape[1], reading.classes)
         self._network = _TrackedNetwork(self._adapter, reading, examples.x, columns)
         self._recorder, self._own_probes = Recorder([*standard, *probes]), probes
         self._run = Run(

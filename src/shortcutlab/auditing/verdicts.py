@@ -6,7 +6,7 @@ import numpy as np
 
 from shortcutlab.auditing.decoding import Decoding
 from shortcutlab.auditing.partitions import SMALL, Group, Partition
-from shortcutlab.auditing.summary import group_name
+from shortcutlab.auditing.summary import group_names
 from shortcutlab.stats.harder import LARGE, near_guessing
 from shortcutlab.stats.intervals import Array, Interval
 from shortcutlab.stats.pulls import Evidence
@@ -121,15 +121,10 @@ def needs_rows(
 def group_warnings(groups: list[Group], empty: list[Group]) -> list[str]:
     small = [group for group in groups if group["small"]]
     return [
-        sentence.format(_listed(found))
+        sentence.format(group_names(found))
         for found, sentence in (
             (empty, "Empty, and left out of every average: {}."),
             (small, f"Fewer than {SMALL} rows, so the accuracy is very uncertain: {{}}."),
         )
         if found
     ]
-
-
-def _listed(groups: list[Group], most: int = 4) -> str:
-    more = f"; and {len(groups) - most:,} more groups" if len(groups) > most else ""
-    return "; ".join(group_name(group) for group in groups[:most]) + more

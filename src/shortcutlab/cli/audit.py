@@ -8,13 +8,11 @@ import typer
 from shortcutlab._core.errors import InputError
 from shortcutlab.cli import candidates, models, tables
 from shortcutlab.cli.options import AsJson, Out, Overwrite, default_folder
-from shortcutlab.cli.output import note
+from shortcutlab.cli.output import note, print_result
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from shortcutlab.auditing.gates import Outcome
-    from shortcutlab.cli.columns import Columns
+    from shortcutlab.cli.rows import TableRows
 
 FAILED, UNDECIDED = 3, 4
 
@@ -81,7 +79,6 @@ def audit(
             "There is nothing to audit. Give --prediction, --embeddings or both; --score may take "
             "the place of --prediction. Or give the model itself as --model."
         )
-    import numpy as np
 
     from shortcutlab._core import logs
     from shortcutlab._core.folders import ResultFolder
@@ -89,12 +86,15 @@ def audit(
     from shortcutlab.auditing.audit import audit as run_audit
     from shortcutlab.auditing.audited import load_audit
     from shortcutlab.auditing.store import AUDIT
-    from shortcutlab.cli.columns import Columns, select
+    from shortcutlab.auditing.summary import group_table, rate_table
+    from shortcutlab.cli.columns import Columns
+    from shortcutlab.cli.rows import TableRows, select
+    from shortcutlab.readers.faults import files_named
 
     fail_on, threshold = fail_on or [], threshold or []
     gates.check_words(fail_on)
     earlier = None if baseline is None else load_audit(baseline).to_dict()
-    inputs = tables.input_files(table, embeddings, training, baseline and baseline / AUDIT.document)
+    inputs = files_named(table, embeddings, training, baseline and baseline / AUDIT.document)
     label, image, is_folder = models.default_columns(table, model, label, image)
     columns = Columns(
         table, label, attribute or [], prediction or [], score or [], subject, control or [],
@@ -109,11 +109,11 @@ def audit(
             "--training needs the attribute as a column, so it cannot go with --candidate."
         )
     frame = columns.read(where, among, texts=candidates.texts_read(discovered))
-    chosen = select(frame, where)
-    outputs = columns.outputs(frame, chosen)
+    rows = TableRows(columns, frame, select(frame, where), root)
+    outputs = rows.outputs()
     if len(threshold) > len(outputs):
         raise InputError("Give one --threshold, or one for each of two models.")
-    given = columns.arrays(frame, chosen)
+    given = rows.arrays()
     given |= {
         "grouping": grouping,
         "label_noise": label_noise,
@@ -124,15 +124,11 @@ def audit(
             embeddings=embeddings, training=training, baseline=baseline, text=text, image=image
         )
         directory = out or default_folder("comparison", table, overwrite=overwrite)
-        given["attribute"] = candidates.with_candidates(
-            given, discovered, source, columns, frame, chosen, root
-        )
+        given["attribute"] = candidates.with_candidates(given, discovered, source, rows)
         compared = _compare(given, outputs, threshold)
         report = compared.save(directory, overwrite=overwrite, inputs=inputs)
-        sides = dict(
-            zip(outputs, (compared.before["groups"], compared.after["groups"]), strict=True)
-        )
-        tables.show(compared, report, as_json=as_json, sides=sides)
+        sides = zip(outputs, (compared.before["groups"], compared.after["groups"]), strict=True)
+        print_result(compared, [group_table(dict(sides))], as_json=as_json, report=report)
         _exit_on(gates.check_comparison(compared.to_dict(), fail_on))
         return
 
@@ -141,28 +137,25 @@ def audit(
     directory = out or default_folder("audit", table, overwrite=overwrite)
     ResultFolder(directory, AUDIT, overwrite=overwrite, inputs=inputs).check()
     if model is not None:
-        given |= models.arguments(model, device, columns, frame, chosen, root)
-    given["embeddings"] = columns.embeddings(frame, chosen, embeddings)
+        given |= models.arguments(model, device, rows)
+    given["embeddings"] = rows.embeddings(embeddings)
     with logs.show(model is not None):
-        given["attribute"] = candidates.with_candidates(
-            given, discovered, source, columns, frame, chosen, root
-        )
+        given["attribute"] = candidates.with_candidates(given, discovered, source, rows)
         found = run_audit(
             **given,
             **outputs["model"],
             threshold=next(iter(threshold), None),
-            inputs=None if hide_inputs else columns.inputs(frame, chosen, root),
-            training_groups=_training_groups(columns, frame, chosen, training, among),
+            inputs=None if hide_inputs else rows.inputs(),
+            training_groups=_training_groups(rows, training, among),
             seed=seed,
         )
     for listed in (found.suspects, found.examples):
         if listed is not None:
-            listed["row"] = np.flatnonzero(chosen)[listed["row"]]
+            listed["row"] = rows.numbers[listed["row"]]
     report = found.save(directory, overwrite=overwrite, inputs=inputs, show_inputs=not hide_inputs)
     document = found.to_dict()
-    tables.show(
-        found, report, as_json=as_json, sides={"Accuracy": document["groups"]}, rates=found.rates
-    )
+    printed = group_table({"Accuracy": document["groups"]}), rate_table(found.rates)
+    print_result(found, printed, as_json=as_json, report=report)
     _exit_on(gates.check_audit(document, fail_on, earlier))
 
 
@@ -181,19 +174,18 @@ def _compare(given: dict[str, Any], models: dict[str, Any], threshold: list[floa
     return compare(**given, threshold=dict(zip(models, threshold * 2, strict=False)))
 
 
-def _training_groups(
-    columns: "Columns", frame: "pd.DataFrame", chosen: Any, training: str | None, among: str | None
-) -> Any:
-    from shortcutlab.cli.columns import part_of, select
+def _training_groups(rows: "TableRows", training: str | None, among: str | None) -> Any:
+    from shortcutlab.cli.rows import part_of, select
     from shortcutlab.readers.tables import read_table
 
     if training is None:
         return None
+    columns, frame = rows.columns, rows.frame
     wanted = [columns.label, *columns.attributes]
     if among:
         trained = select(frame, among)
         seen = part_of(frame, trained, wanted)
-        if both := int((trained & chosen).sum()):
+        if both := int((trained & rows.chosen).sum()):
             note(
                 f"Warning: {both:,} of the audited rows are training rows, which flatter the "
                 "model. Choose the others with --where."

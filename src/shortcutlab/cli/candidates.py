@@ -1,4 +1,4 @@
-"""What ``--candidate`` adds to audit and repair: a discovered property, worked out for the rows."""
+"""What ``--candidate`` adds to audit and repair: a discovered property as an attribute."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -10,7 +10,7 @@ from shortcutlab._core.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from shortcutlab.cli.columns import Columns
+    from shortcutlab.cli.rows import TableRows
     from shortcutlab.discovery.results import Candidate, Discovery
 
 Candidates = Annotated[
@@ -58,22 +58,16 @@ def texts_read(chosen: list[Chosen]) -> list[str]:
 
 
 def with_candidates(
-    given: dict[str, Any],
-    chosen: list[Chosen],
-    sources: list[str] | None,
-    columns: "Columns",
-    frame: "pd.DataFrame",
-    rows: Any,
-    root: Path | None,
+    given: dict[str, Any], chosen: list[Chosen], sources: list[str] | None, rows: "TableRows"
 ) -> Any:
     """Return the attributes in ``given`` with a column more for each chosen candidate."""
     if not chosen:
-        return given["attribute"]
+        return given.get("attribute")
     import pandas as pd
 
     from shortcutlab.auditing import models
 
-    parts, embeddings = [given["attribute"]], given.get("embeddings")
+    parts, embeddings = [given.get("attribute")], given.get("embeddings")
     if "model" in given and any(each.candidate.kind == "embedding" for each in chosen):
         passed = models.run(
             given["model"], given["data"], given["y"], None, None, classes=given["classes"]
@@ -81,7 +75,7 @@ def with_candidates(
         embeddings = passed[1].outputs.embeddings
     for found, candidate in chosen:
         if candidate.kind != "embedding":
-            inputs = _inputs(found.columns, candidate, columns, frame, rows, root)
+            inputs = _inputs(found.columns, candidate, rows)
             parts.append(found.apply(inputs, candidates=[candidate], sources=sources or ()))
         elif embeddings is None:
             raise InputError(f"The candidate {candidate.name!r} needs --embeddings or --model.")
@@ -90,19 +84,11 @@ def with_candidates(
     return pd.concat([part for part in parts if part is not None], axis=1)
 
 
-def _inputs(
-    kinds: dict[str, str],
-    candidate: "Candidate",
-    columns: "Columns",
-    frame: "pd.DataFrame",
-    rows: Any,
-    root: Path | None,
-) -> "pd.DataFrame":
+def _inputs(kinds: dict[str, str], candidate: "Candidate", rows: "TableRows") -> "pd.DataFrame":
     """Return the searched columns. Others that --text or --image names take their place."""
-    from dataclasses import replace
-
+    columns = rows.columns
     texts, images = ([name for name in kinds if kinds[name] == each] for each in ("text", "image"))
-    here = {name: name if name in frame else None for name in kinds}
+    here = {name: name if name in rows.frame else None for name in kinds}
     for searched, flagged in ((texts, columns.text), (images, list(filter(None, [columns.image])))):
         if not set(flagged) <= set(searched):
             here |= dict(zip(searched, flagged, strict=False))
@@ -114,5 +100,5 @@ def _inputs(
             f"{', '.join(list(kinds)[:12])}. Name texts with --text, and images with --image."
         )
     image = next((found[name] for name in images if name in found), None)
-    table = replace(columns, text=[], image=image).frame_of(frame, rows, list(found.values()), root)
+    table = rows.with_columns(text=[], image=image).to_search(list(found.values()))
     return table.set_axis(list(found), axis=1)

@@ -8,11 +8,10 @@ import typer
 from shortcutlab._core.errors import InputError
 from shortcutlab.cli import candidates, models, tables
 from shortcutlab.cli.options import AsJson, Out, Overwrite, Quiet, default_folder
+from shortcutlab.cli.output import print_result
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from shortcutlab.cli.columns import Columns
+    from shortcutlab.cli.rows import TableRows
 
 
 def discover(
@@ -64,16 +63,17 @@ def discover(
     models.check_flags(model, device, prediction=prediction, score=score, embeddings=embeddings)
     if not (prediction or score or model):
         raise InputError("Give the model's --score or --prediction, or the model as --model.")
-    import numpy as np
 
     from shortcutlab._core.folders import ResultFolder
-    from shortcutlab.cli.columns import Columns, select
+    from shortcutlab.cli.columns import Columns
+    from shortcutlab.cli.rows import TableRows, select
     from shortcutlab.discovery.api import discover as run_discovery
     from shortcutlab.discovery.sentences import candidate_table
     from shortcutlab.discovery.store import DISCOVERY
+    from shortcutlab.readers.faults import files_named
 
     directory = out or default_folder("discovery", table, overwrite=overwrite)
-    files = tables.input_files(table, embeddings)
+    files = files_named(table, embeddings)
     ResultFolder(directory, DISCOVERY, overwrite=overwrite, inputs=files).check()
     label, image, is_folder = models.default_columns(table, model, label, image)
     columns = Columns(
@@ -81,44 +81,41 @@ def discover(
         text=text or [], image=image, is_folder=is_folder,
     )  # fmt: skip
     frame = columns.read(where)
-    chosen = select(frame, where)
-    outputs = columns.outputs(frame, chosen)
+    rows = TableRows(columns, frame, select(frame, where), root)
+    outputs = rows.outputs()
     if len(outputs) > 1 or len(threshold or []) > 1:
         raise InputError("A search is of one model. Give its --prediction or --score alone.")
-    given = columns.arrays(frame, chosen)
-    del given["attribute"], given["partial_attribute"]
-    names = _searched(columns, frame, embeddings, column or [], ignore or [])
-    inputs = columns.frame_of(frame, chosen, names, root) if names else None
+    given = rows.arrays()
+    names = _searched(rows, embeddings, column or [], ignore or [])
+    inputs = rows.to_search(names) if names else None
     if model is not None:
-        given |= models.arguments(model, device, columns, frame, chosen, root)
+        given |= models.arguments(model, device, rows)
     found = run_discovery(
         **given,
         **outputs["model"],
         inputs=inputs,
         threshold=threshold[0] if threshold else None,
         classes=tables.split_classes(classes),
-        embeddings=columns.embeddings(frame, chosen, embeddings),
+        embeddings=rows.embeddings(embeddings),
         label_noise=label_noise,
         sources=source or (),
         name_with=name_with,
         seed=seed,
         progress=not quiet,
     )
-    found = _numbered(found, np.flatnonzero(chosen))
+    found = _numbered(found, rows.numbers)
     report = found.save(directory, overwrite=overwrite, inputs=files, show_inputs=not hide_inputs)
     lines = candidate_table(found.to_dict()["candidates"])
-    tables.show(found, report, as_json=as_json, others=[lines])
+    print_result(found, [lines], as_json=as_json, report=report)
 
 
 def _searched(
-    columns: "Columns",
-    frame: "pd.DataFrame",
-    embeddings: str | None,
-    only: list[str],
-    ignore: list[str],
+    rows: "TableRows", embeddings: str | None, only: list[str], ignore: list[str]
 ) -> list[str]:
     """Return the columns to search: the texts or images, and the chosen or remaining others."""
     from shortcutlab.readers.embeddings import embedding_columns, select_columns
+
+    columns, frame = rows.columns, rows.frame
 
     def matching(patterns: list[str]) -> list[str]:
         split = (

@@ -1,7 +1,6 @@
 """What ``--edit`` and ``--edited`` add to intervene and repair."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,9 +9,8 @@ from shortcutlab._core.errors import InputError
 from shortcutlab.cli import candidates, models
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from shortcutlab.cli.columns import Columns
+    from shortcutlab.cli.rows import TableRows
 
 EDIT_HELP = (
     "remove=WORDS, insert=WORDS, a discovered candidate as DIR:N, or your own function of one "
@@ -54,9 +52,9 @@ def with_edited(columns: "Columns", edited: list[str], label: str | None) -> "Co
     return replace(columns, edited=edited, edited_label=label)
 
 
-def edited_inputs(columns: "Columns", frame: "pd.DataFrame", chosen: Any, root: Path | None) -> Any:
-    """Return the chosen rows' edited texts or images, as ``--model`` reads them."""
-    if not columns.edited:
+def edited_inputs(rows: "TableRows") -> Any:
+    """Return the edited texts or images, as ``--model`` reads them."""
+    if not (edited := rows.columns.edited):
         return None
-    moved: Any = {"image": columns.edited[0]} if columns.image else {"text": columns.edited}
-    return models.inputs(replace(columns, **moved), frame, chosen, root)
+    moved = {"image": edited[0]} if rows.columns.image else {"text": edited}
+    return models.inputs(rows.with_columns(**moved))

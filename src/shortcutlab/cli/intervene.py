@@ -8,7 +8,7 @@ import typer
 from shortcutlab._core.errors import InputError
 from shortcutlab.cli import edits, models, tables
 from shortcutlab.cli.options import AsJson
-from shortcutlab.cli.output import note, print_json, print_lines, print_sentences
+from shortcutlab.cli.output import print_result
 
 
 def intervene(
@@ -53,7 +53,8 @@ def intervene(
     from shortcutlab._core import logs
     from shortcutlab.auditing.edits.intervene import intervene as run_intervention
     from shortcutlab.auditing.edits.intervened import label_table
-    from shortcutlab.cli.columns import Columns, select
+    from shortcutlab.cli.columns import Columns
+    from shortcutlab.cli.rows import TableRows, select
 
     given: dict[str, Any] = {
         name: edits.read_edit(value)
@@ -67,30 +68,23 @@ def intervene(
     )  # fmt: skip
     columns = edits.with_edited(columns, (edited or []) if model else [], edited_label)
     frame = columns.read(where)
-    chosen = select(frame, where)
-    given |= columns.arrays(frame, chosen)
-    del given["attribute"], given["partial_attribute"]
+    rows = TableRows(columns, frame, select(frame, where), root)
+    given |= rows.arrays()
     if model is None:
         kind = "predictions" if prediction else "scores"
         outputs: Any = {kind: edited}
         after = replace(columns, **outputs)
-        sides = columns.outputs(frame, chosen), after.outputs(after.read(), chosen)
+        sides = rows.outputs(), TableRows(after, after.read(), rows.chosen).outputs()
         if max(len(sides[0]), len(sides[1]), len(threshold or [])) > 1:
             raise InputError("An intervention is of one model. Give its outputs alone.")
         given |= {kind: sides[0]["model"][kind], "edited": sides[1]["model"][kind]}
     else:
-        given["edited"] = edits.edited_inputs(columns, frame, chosen, root)
-        given |= models.arguments(model, device, columns, frame, chosen, root)
+        given["edited"] = edits.edited_inputs(rows)
+        given |= models.arguments(model, device, rows)
     with logs.show(model is not None):
         found = run_intervention(
             **given,
             threshold=threshold[0] if threshold else None,
             classes=tables.split_classes(classes),
         )
-    for warning in found.warnings:
-        note(f"Warning: {warning}")
-    if as_json:
-        print_json(found.to_dict())
-        return
-    print_sentences(found.summary)
-    print_lines("", *tables.aligned(label_table(found.by_label)))
+    print_result(found, [label_table(found.by_label)], as_json=as_json)

@@ -8,10 +8,8 @@ import typer
 from shortcutlab._core.errors import InputError, require
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from shortcutlab.auditing.repaired import Repair
-    from shortcutlab.cli.columns import Columns
+    from shortcutlab.cli.rows import TableRows
 
 Model = Annotated[
     str | None,
@@ -48,42 +46,36 @@ def default_columns(
     return label, image, False
 
 
-def inputs(columns: "Columns", frame: "pd.DataFrame", chosen: Any, root: Path | None) -> Any:
+def inputs(rows: "TableRows") -> Any:
     """Return the chosen rows' texts, pairs of texts or image paths."""
+    columns = rows.columns
     if not (columns.text or columns.image) or len(columns.text) > 2:
         raise InputError(
             "Say what --model reads: --text COL (twice for pairs) or --image COL. Or give a folder "
             "with a folder of images for each class."
         )
     for column in columns.text:
-        if (gaps := frame[column][chosen].isna().to_numpy()).any():
-            first = chosen.nonzero()[0][gaps.argmax()]
+        if (gaps := rows.frame[column][rows.chosen].isna().to_numpy()).any():
+            first = rows.numbers[gaps.argmax()]
             raise InputError(
                 f"{column} is empty in {gaps.sum():,} of {len(gaps):,} rows, first in row "
                 f"{first:,} (counting from 0). Fill them in, or remove them."
             )
-    data = columns.inputs(frame, chosen, root)
+    data = rows.inputs()
     return [text for (text,) in data] if len(columns.text) == 1 else data
 
 
-def arguments(
-    name: str,
-    device: str | None,
-    columns: "Columns",
-    frame: "pd.DataFrame",
-    chosen: Any,
-    root: Path | None,
-) -> dict[str, Any]:
+def arguments(name: str, device: str | None, rows: "TableRows") -> dict[str, Any]:
     """Return ``model`` and ``data``. The rows are checked before the model is loaded."""
-    data = inputs(columns, frame, chosen, root)
+    data, has_images = inputs(rows), bool(rows.columns.image)
     for module in ("torch", "transformers"):
         require(module, extra="pretrained", purpose="--model")
     from shortcutlab.learners.huggingface.loading import IMAGES, load_pipeline
     from shortcutlab.learners.pytorch.network import usable_device
 
     pipeline = load_pipeline(name, usable_device(device or "cpu", setting="The device"))
-    if (pipeline.task == IMAGES) != bool(columns.image):
-        reads, flag = ("texts", "--text") if columns.image else ("images", "--image")
+    if (pipeline.task == IMAGES) != has_images:
+        reads, flag = ("texts", "--text") if has_images else ("images", "--image")
         raise InputError(f"{name} classifies {reads}. Name their column with {flag}.")
     return {"model": pipeline, "data": data}
 

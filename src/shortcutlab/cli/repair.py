@@ -8,6 +8,7 @@ import typer
 from shortcutlab._core.errors import InputError
 from shortcutlab.cli import candidates, edits, models, tables
 from shortcutlab.cli.options import AsJson, Out, Overwrite, default_folder
+from shortcutlab.cli.output import print_result
 
 
 def repair(
@@ -82,7 +83,10 @@ def repair(
     from shortcutlab.auditing.repair import repair as run_repair
     from shortcutlab.auditing.saved_model import MODEL, check_room
     from shortcutlab.auditing.store import REPAIR
-    from shortcutlab.cli.columns import Columns, select
+    from shortcutlab.auditing.summary import group_table
+    from shortcutlab.cli.columns import Columns
+    from shortcutlab.cli.rows import TableRows, select
+    from shortcutlab.readers.faults import files_named
 
     choose_method(
         method, has_attribute=bool(attribute or candidate), has_edits=bool(edit or edited)
@@ -90,7 +94,7 @@ def repair(
     functions = [edits.read_edit(each) for each in edit or []]
     edited_embeddings = edited[0] if edited and model is None else None
     directory = out or default_folder("repair", table, overwrite=overwrite)
-    inputs = tables.input_files(table, embeddings, head, edited_embeddings)
+    inputs = files_named(table, embeddings, head, edited_embeddings)
     folder = ResultFolder(directory, REPAIR, overwrite=overwrite, inputs=inputs)
     folder.check()
     if model is not None:
@@ -103,24 +107,20 @@ def repair(
     columns = edits.with_edited(columns, (edited or []) if model else [], edited_label)
     discovered = candidates.load(candidate, source)
     frame = columns.read(where, test, texts=candidates.texts_read(discovered))
-    chosen, held = select(frame, where), None
-    if test is not None:
-        held = select(frame, test)
-        chosen |= held
-    outputs = columns.outputs(frame, chosen)
+    chosen, held = select(frame, where), None if test is None else select(frame, test)
+    rows = TableRows(columns, frame, chosen if held is None else chosen | held, root)
+    outputs = rows.outputs()
     if len(outputs) > 1 or len(threshold or []) > 1:
         raise InputError("A repair is of one model. Give its --prediction or --score alone.")
-    given = columns.arrays(frame, chosen)
-    given["edited"] = columns.embeddings(frame, chosen, edited_embeddings)
+    given = rows.arrays()
+    given["edited"] = rows.embeddings(edited_embeddings)
     if model is not None:
-        given["edited"] = edits.edited_inputs(columns, frame, chosen, root)
-        given |= models.arguments(model, device, columns, frame, chosen, root)
-    given["embeddings"] = columns.embeddings(frame, chosen, embeddings)
+        given["edited"] = edits.edited_inputs(rows)
+        given |= models.arguments(model, device, rows)
+    given["embeddings"] = rows.embeddings(embeddings)
     given["classes"] = tables.split_classes(classes)
     with logs.show(model is not None):
-        given["attribute"] = candidates.with_candidates(
-            given, discovered, source, columns, frame, chosen, root
-        )
+        given["attribute"] = candidates.with_candidates(given, discovered, source, rows)
         fix = run_repair(
             **given,
             **outputs["model"],
@@ -128,11 +128,11 @@ def repair(
             head=None if head is None else _read_head(head),
             edit=functions or None,
             method=method,
-            test=None if held is None else held[chosen],
+            test=None if held is None else held[rows.chosen],
             seed=seed,
         )
     if fix.inferred_groups is not None:  # Number the rows as the table does.
-        fix.inferred_groups["row"] = chosen.nonzero()[0]
+        fix.inferred_groups["row"] = rows.numbers
     obstacle = None if model is None else models.obstacle(fix, given["model"])
     if obstacle and (folder.path / MODEL).exists():
         raise InputError(f"No model was written, so {folder.path} is left as it was. {obstacle}")
@@ -140,7 +140,7 @@ def repair(
     report = fix.save(directory, overwrite=overwrite, inputs=inputs, model=saved)
     sides = {"Before": fix.before["groups"], "After": fix.after["groups"]}
     written = None if saved is None else report.parent / MODEL
-    tables.show(fix, report, as_json=as_json, sides=sides, model=written)
+    print_result(fix, [group_table(sides)], as_json=as_json, report=report, model=written)
     if obstacle:
         raise InputError(f"No model was written. {obstacle}")
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,23 +10,25 @@ import pandas as pd
 
 from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError, check_count
-from shortcutlab.auditing import models
 from shortcutlab.auditing import sentences as audit_sentences
 from shortcutlab.auditing.arguments import Attributes, Column, Matrix, Predictions
-from shortcutlab.auditing.edits.inputs import row_inputs
 from shortcutlab.auditing.findings import is_constant
-from shortcutlab.auditing.inputs import EncodedRows, check_label_noise, check_length, read_rows
+from shortcutlab.auditing.inputs import (
+    EncodedRows,
+    check_label_noise,
+    reliance_settings,
+)
+from shortcutlab.auditing.models import RowArguments
 from shortcutlab.discovery import sentences
 from shortcutlab.discovery.confirming import FALSE_DISCOVERY_RATE
-from shortcutlab.discovery.examples import choose_examples
-from shortcutlab.discovery.gathering import gather, model_inputs, without_labels
+from shortcutlab.discovery.gathering import gather, without_labels
 from shortcutlab.discovery.inputs import Inputs
 from shortcutlab.discovery.naming import load_classifier
 from shortcutlab.discovery.reading import UNREAD, list_folder
 from shortcutlab.discovery.results import Discovery
 from shortcutlab.discovery.searcher import Searcher
-from shortcutlab.discovery.sources.own import CandidateSource, with_own
-from shortcutlab.learners.adapters import Adapter, Layer, Model, ModelData, ModelPass
+from shortcutlab.discovery.sources.own import CandidateSource, as_tuple, measuring, with_own
+from shortcutlab.learners.adapters import Layer, Model, ModelData
 
 MIN_ROWS, MIN_SUBJECTS = 50, 5
 _NOTABLE_REPEATS = 0.2
@@ -78,39 +81,31 @@ def discover(
     (True, True)
     """
     seed, label_noise = check_count("seed", seed), check_label_noise(label_noise)
-    is_single = isinstance(sources, str) or not isinstance(sources, Iterable)
-    own_sources: tuple[Any, ...] = (sources,) if is_single else tuple(sources)  # type: ignore[arg-type]
+    own_sources = as_tuple(sources)
     known = with_own(own_sources)
     if isinstance(inputs, str | os.PathLike):
         inputs = list_folder(inputs, y)
     inputs = without_labels(inputs)
     taken = _named_columns(y, predictions, scores, subjects, controls)
-    passed, warnings = None, list[str]()
+    given = RowArguments(
+        y=y, predictions=predictions, scores=scores, threshold=threshold, embeddings=embeddings,
+        classes=classes, subjects=subjects, controls=controls,
+    )  # fmt: skip
     with logs.show(progress):
         classifier = None if name_with is None else load_classifier(name_with)
-        if model is not None or data is not None:
-            models.refuse_arrays(predictions=predictions, scores=scores, embeddings=embeddings)
-            others = {"subjects": subjects, "controls": controls, "inputs": inputs}
-            passed = models.run(
-                model, data, y, None, head, classes=classes, threshold=threshold, others=others,
-                features_wanted=False,
-            )  # fmt: skip
-            y, classes, (predictions, embeddings) = (
-                passed[1].y,
-                passed[1].classes,
-                passed[1].outputs,
+        given, passed = given.with_model(
+            model, data, head, others={"inputs": inputs}, features_wanted=False
+        )
+        if not given.has_outputs:
+            raise InputError(
+                "discover needs the model's scores or predictions, or the model itself."
             )
-        else:
-            _check_arrays(inputs, predictions, scores, embeddings, head)
-        rows = read_rows(
-            y, None, predictions, embeddings, classes,
-            scores=scores, threshold=threshold, subjects=subjects, controls=controls,
-        )  # fmt: skip
-        if classes is not None and rows.losses is None:
-            raise InputError("classes names a model's outputs, so it needs a model, or its logits.")
+        if passed is None and inputs is None and embeddings is None:
+            raise InputError("There is nothing to search. Give inputs, embeddings or both.")
+        rows = replace(given, attribute=None).encode()  # A dataset may bring an attribute.
         _check_size(rows)
-        found, kinds = _read(inputs, rows, passed, taken, warnings)
-        found.measures = {name: each.measure for name, each in known.items() if each.measure}
+        found, warnings = gather(inputs, rows, passed, taken)
+        found.measures = measuring(known)
         if classifier and (rows.embeddings is None or not (found.images or found.texts)):
             raise InputError(
                 "name_with names directions of the embeddings by their images or texts, so it has "
@@ -122,34 +117,26 @@ def discover(
             classifier=classifier,
         )  # fmt: skip
         candidates, least_pulls = search.candidates(), search.least_pulls()
-        shown = {at: candidates[at].rule for at in search.detailed}
-        has_inputs = found.texts or found.images or found.table.size
-        examples = choose_examples(shown, found, rows, search.held) if has_inputs else None
+        examples = search.examples() if found.texts or found.images or found.table.size else None
     index = rows.order.index if rows.order and rows.order.index is not None else range(len(rows.y))
-    columns = {
-        each.name: mask
-        for each, mask in zip(candidates, search.masks(), strict=True)
-        if each.confirmed
-    }
+    masks = zip(candidates, search.masks(), strict=True)
+    columns = {each.name: mask for each, mask in masks if each.confirmed}
     return Discovery(
         summary=sentences.summarise(
             [each.to_dict() for each in candidates], search.searched, least_pulls
         ),
-        warnings=[*_warnings(rows, found, kinds), *warnings],
+        warnings=[*_warnings(rows, found), *warnings],
         rows=len(search.held),
         errors=search.errors,
         candidates=candidates,
         searched=search.searched,
         least_pulls=least_pulls,
-        columns=kinds,
+        columns=found.kinds,
         settings={
             "seed": seed,
             "search_rows": len(search.search_rows),
             "false_discovery_rate": FALSE_DISCOVERY_RATE,
-            "threshold": None if threshold is None else float(threshold),
-            "subjects": None if rows.subjects is None else int(rows.subjects.max()) + 1,
-            "controls": [each.name for each in rows.controls],
-            "label_noise": label_noise,
+            **reliance_settings(rows, threshold, label_noise),
             "edited": passed is not None,
         },
         attributes=pd.DataFrame(columns, index=index),
@@ -159,15 +146,6 @@ def discover(
         examples=examples,
         sources=own_sources,
     )
-
-
-def _check_arrays(inputs: Any, predictions: Any, scores: Any, embeddings: Any, head: Any) -> None:
-    if head is not None:
-        raise InputError("head names a layer of model, so it has no effect without one.")
-    if predictions is None and scores is None:
-        raise InputError("discover needs the model's scores or predictions, or the model itself.")
-    if inputs is None and embeddings is None:
-        raise InputError("There is nothing to search. Give inputs, embeddings or both.")
 
 
 def _check_size(rows: EncodedRows) -> None:
@@ -191,36 +169,8 @@ def _named_columns(*arguments: Any) -> list[pd.Series]:
     return columns + [each for each in arguments if isinstance(each, pd.Series)]
 
 
-def _read(
-    given: Any,
-    rows: EncodedRows,
-    passed: tuple[Adapter, ModelPass] | None,
-    without: list[pd.Series],
-    warnings: list[str],
-) -> tuple[Inputs, dict[str, str]]:
-    if given is not None:
-        count = len(rows.order.warnings) if rows.order else 0
-        given = rows.align(given, "inputs")
-        warnings += rows.order.warnings[count:] if rows.order else []
-    layout = gather(None, given, without=without)
-    if given is not None:
-        check_length("inputs", layout.inputs.rows, len(rows.y))
-    if passed is not None:
-        try:
-            reads = row_inputs(*passed).get(0)
-            layout = gather(model_inputs(*passed), given, reads=reads, without=without)
-        except InputError as error:
-            if given is None:
-                advice = f"The model's inputs cannot be searched. {error} Give them as inputs."
-                if rows.embeddings is None:
-                    raise InputError(advice) from error
-                warnings.append(advice)
-    layout.inputs.rows, layout.inputs.embeddings = len(rows.y), rows.embeddings
-    return layout
-
-
-def _warnings(rows: EncodedRows, inputs: Inputs, kinds: dict[str, str]) -> list[str]:
-    found = [*filter(None, [rows.suspect_order]), *rows.warnings, *inputs.notes]
+def _warnings(rows: EncodedRows, inputs: Inputs) -> list[str]:
+    found = [*rows.all_warnings(), *inputs.notes]
     if is_constant(rows):
         found.append(audit_sentences.CONSTANT)
     elif np.array_equal(rows.predictions, rows.y):  # type: ignore[arg-type]
@@ -228,7 +178,7 @@ def _warnings(rows: EncodedRows, inputs: Inputs, kinds: dict[str, str]) -> list[
             "The model makes no error on these rows, so a shortcut can hardly show. If it was "
             "trained on them, give others."
         )
-    if unread := [name for name, kind in kinds.items() if kind == UNREAD]:
+    if unread := [name for name, kind in inputs.kinds.items() if kind == UNREAD]:
         found.append(
             "Not searched, since they hold ids, lists, paths of no file, or nothing: "
             f"{', '.join(unread[:12])}."

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shortcutlab.auditing.edits.pixels import Pixels, is_image
+from shortcutlab._core.text import encodable
+from shortcutlab.auditing.edits.pixels import is_image
 from shortcutlab.auditing.examples import MAX_CHARACTERS, shown, typical
 from shortcutlab.auditing.inputs import EncodedRows
 from shortcutlab.discovery.corpus import spans
-from shortcutlab.discovery.images import value_range
 from shortcutlab.discovery.inputs import Inputs
-from shortcutlab.discovery.rules import Direction, Rule, Words, encodable, measures_of
+from shortcutlab.discovery.merging import Tested
+from shortcutlab.discovery.rules import Direction, Rule, Words, measures_of
 from shortcutlab.stats.metrics import Codes
 
 COLUMNS = ("candidate", "holds", "row", "label", "predicted", "correct", "text", "marks", "image")
@@ -20,15 +21,15 @@ _CELLS = 12
 
 
 def choose_examples(
-    rules: dict[int, Rule], inputs: Inputs, rows: EncodedRows, held: Codes
+    candidates: dict[int, Tested], inputs: Inputs, rows: EncodedRows, held: Codes
 ) -> pd.DataFrame:
     """Return errors and right answers with each property and without, by the candidate's number."""
     assert rows.predictions is not None
     names, records = [*map(str, rows.classes), "another class"], []
-    for number, rule in rules.items():
-        mask = rule.holds(inputs)
+    for number, tested in candidates.items():
+        rule = tested.listed.rule
         for holds in (True, False):
-            members = held[mask[held] == holds]
+            members = held[tested.mask[held] == holds]
             if isinstance(rule, Direction) and len(members):  # Rows near the cut show little.
                 depth = abs(rule.project(inputs)[members])
                 members = members[depth >= np.median(depth)]
@@ -71,22 +72,14 @@ def _excerpt(text: str, phrases: tuple[str, ...]) -> tuple[str, list[tuple[int, 
     for first, last in found:
         if last <= end and (not marked or first + offset >= marked[-1][1]):
             marked.append((first + offset, last + offset))
-    return "…" * bool(start) + text[start:end] + "…" * (len(text) > end), marked
+    return ("…" if start else "") + text[start:end] + ("…" if len(text) > end else ""), marked
 
 
 def _thumbnail(inputs: Inputs, field: str, row: int) -> bytes | None:
     field = field if field in inputs.images else next(iter(inputs.images))
-    images = inputs.images[field]
-    image = images[row]
-    if is_image(image) and hasattr(
-        image, "ndim"
-    ):  # One scale for all, or a dark one would not look it.
-        limits = inputs.once(("range", field), lambda: value_range(images))
-        pixels = Pixels(image, limits)
-        scaled = pixels.scaled()[..., : pixels.colours]
-        scaled = scaled if pixels.colours == 3 else scaled.mean(axis=2)
-        image = (255 * scaled.clip(0, 1)).round().astype(np.uint8)
-    return shown(image)[1]
+    image = inputs.images[field][row]
+    is_array = is_image(image) and hasattr(image, "ndim")
+    return shown(inputs.image_bytes(field, row) if is_array else image)[1]
 
 
 def _value(value: Any) -> str:

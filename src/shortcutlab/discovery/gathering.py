@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ import pandas as pd
 from shortcutlab._core.errors import InputError
 from shortcutlab.auditing.edits.inputs import row_inputs
 from shortcutlab.auditing.edits.pixels import is_image
+from shortcutlab.auditing.inputs import EncodedRows, check_length
 from shortcutlab.discovery.inputs import Inputs
-from shortcutlab.discovery.reading import UNREAD, Layout, read_inputs
+from shortcutlab.discovery.reading import UNREAD, read_inputs
 from shortcutlab.learners.adapters import Adapter, ModelPass
 
 
-class Rows(Sequence[Any]):
+class LazyRows(Sequence[Any]):
     """Inputs that are read only when they are asked for."""
 
     def __init__(self, get: Callable[[int], Any], count: int) -> None:
@@ -42,56 +44,74 @@ def without_labels(inputs: Any) -> Any:
     first = inputs[0] if len(inputs) else None
     if isinstance(first, tuple | list) and len(first) > 1 and not isinstance(first[1], str):
         is_nested = getattr(first[0], "ndim", 0) or hasattr(first[0], "getbands")
-        return Rows(lambda row: inputs[row][0], len(inputs)) if is_nested else inputs
+        return LazyRows(lambda row: inputs[row][0], len(inputs)) if is_nested else inputs
     return inputs
 
 
-def model_inputs(network: Adapter, found: ModelPass) -> Any:
+def gather(
+    given: Any,
+    rows: EncodedRows,
+    passed: tuple[Adapter, ModelPass] | None,
+    without: Sequence[pd.Series],
+) -> tuple[Inputs, list[str]]:
+    """Return the ``given`` inputs together with the model's, and warnings about them.
+
+    Columns that are in ``without`` are left out.
+    """
+    inputs, warnings = Inputs(0), list[str]()
+    if given is not None:
+        earlier = len(rows.order.warnings) if rows.order else 0
+        inputs = read_inputs(rows.align(given, "inputs"), without=without)
+        warnings += rows.order.warnings[earlier:] if rows.order else []
+        check_length("inputs", inputs.rows, len(rows.y))
+    first_row = _first(inputs)
+    if passed is not None:
+        try:
+            get = row_inputs(*passed).get
+            own = read_inputs(_model_inputs(passed[1], get), without=without)
+            first_row, inputs = get(0), own if given is None else _merged(inputs, own)
+        except InputError as error:
+            if given is None:
+                advice = f"The model's inputs cannot be searched. {error} Give them as inputs."
+                if rows.embeddings is None:
+                    raise InputError(advice) from error
+                warnings.append(advice)
+    inputs.rows, inputs.embeddings = len(rows.y), rows.embeddings
+    inputs.places = _places(inputs, first_row)
+    return inputs, warnings
+
+
+def _model_inputs(found: ModelPass, get: Callable[[int], Any]) -> Any:
     """Return a table that the model was given, or else each row's input."""
     if isinstance(found.data, pd.DataFrame):
         return found.data.reset_index(drop=True)
     if found.inputs is not None:
         return found.inputs
-    rows = Rows(row_inputs(network, found).get, len(found.outputs.logits))
-    if isinstance(rows[0], Mapping) and "input_ids" in rows[0]:
+    if isinstance(first := get(0), Mapping) and "input_ids" in first:
         raise InputError("Its rows are tokenised already.")
-    return rows
+    return LazyRows(get, len(found.outputs.logits))
 
 
-def gather(
-    own: Any,
-    given: Any,
-    *,
-    reads: Any = None,
-    kinds: Mapping[str, str] | None = None,
-    without: Sequence[pd.Series] = (),
-) -> Layout:
-    """Join a model's ``own`` inputs and the ``given`` ones, which come first where both have one.
-
-    ``reads`` is a row as the model takes it, which shows edits where each column is.
-    """
-    layouts = [
-        read_inputs(each, kinds=kinds, without=without) for each in (own, given) if each is not None
-    ]
-    if not layouts:
-        return Layout(Inputs(0), {})
-    inputs, told = layouts[-1]
-    if len(layouts) == 2:
-        other, its_kinds = layouts[0]
-        texts = {name: own for name, own in other.texts.items() if own not in inputs.texts.values()}
-        kept = {*texts, *other.table, *([] if inputs.images else other.images)}
-        told = {
-            name: kind for name, kind in its_kinds.items() if name in kept or kind == UNREAD
-        } | told
-        inputs.texts = inputs.texts | {
-            name: texts[name] for name in texts if name not in inputs.texts
-        }
-        inputs.images, inputs.cells = inputs.images or other.images, inputs.cells | other.cells
-        inputs.notes += other.notes
-        rest = other.table.drop(columns=inputs.table.columns, errors="ignore")
-        inputs.table = pd.concat([inputs.table, rest], axis=1)
-    inputs.places = _places(inputs, _first(inputs) if reads is None else reads)
-    return Layout(inputs, told)
+def _merged(given: Inputs, model: Inputs) -> Inputs:
+    """Add to the user's inputs those of the model's that they lack, by name or by content."""
+    texts = {
+        name: column
+        for name, column in model.texts.items()
+        if name not in given.texts and column not in given.texts.values()
+    }
+    images = {} if given.images else model.images
+    table = model.table.drop(columns=given.table.columns, errors="ignore")
+    added = {*texts, *images, *model.table}
+    kinds = {name: kind for name, kind in model.kinds.items() if name in added or kind == UNREAD}
+    return replace(
+        given,
+        texts=given.texts | texts,
+        images=given.images | images,
+        table=pd.concat([given.table, table], axis=1),
+        kinds=kinds | given.kinds,
+        notes=given.notes + model.notes,
+        cells=given.cells | model.cells,  # An edit must set a cell as the model reads it.
+    )
 
 
 def _first(inputs: Inputs) -> Any:
@@ -106,6 +126,7 @@ def _first(inputs: Inputs) -> Any:
 
 
 def _places(inputs: Inputs, row: Any) -> dict[str, Any]:
+    """Return `Inputs.places`, given the first row as the model takes it."""
     if isinstance(row, Mapping):
         keys = {str(key): key for key in row}
         fields = [name for name in (*inputs.texts, *inputs.images) if name in keys]

@@ -7,11 +7,9 @@ import numpy as np
 from scipy.special import softmax
 
 from shortcutlab._core.errors import InputError
-from shortcutlab.auditing.edits.pixels import Pixels
-from shortcutlab.discovery.gathering import Rows
-from shortcutlab.discovery.images import value_range
+from shortcutlab.discovery.gathering import LazyRows
 from shortcutlab.discovery.inputs import Inputs
-from shortcutlab.discovery.rules import Condition, Direction, Rule
+from shortcutlab.discovery.rules import Condition, Rule
 from shortcutlab.discovery.screen import Screen, correlations
 from shortcutlab.discovery.selection import shortlist
 from shortcutlab.discovery.sources.base import Source, propose_readable
@@ -25,15 +23,9 @@ _EACH_SIDE = 150  # Rows that the naming classifier is run on.
 
 
 def goes_with(
-    rule: Direction,
-    sources: Iterable[Source],
-    inputs: Inputs,
-    screen: Screen,
-    y: Codes,
-    held: Codes,
+    mask: Array, sources: Iterable[Source], inputs: Inputs, screen: Screen, y: Codes, held: Codes
 ) -> list[dict[str, Any]]:
-    """Return readable properties, sought on the search rows and measured on the ``held`` ones."""
-    mask = rule.holds(inputs)
+    """Return properties of the inputs that correlate with ``mask``, on the ``held`` rows too."""
     following = screen.following(mask[screen.rows])
     proposals = propose_readable(sources, inputs, following)
     found: list[dict[str, Any]] = []
@@ -61,13 +53,13 @@ def load_classifier(model: Model) -> Adapter:
 
 
 def classifier_labels(
-    network: Adapter, rule: Direction, inputs: Inputs, y: Codes, order: Codes
+    network: Adapter, mask: Array, inputs: Inputs, y: Codes, order: Codes
 ) -> list[dict[str, Any]]:
     """Return the labels of a classifier that are likelier on either side of the direction.
 
     Each label lends as many rows to one side as to the other, so that the class is not described.
     """
-    mask, parts = rule.holds(inputs)[order], []
+    mask, parts = mask[order], []
     labels = np.argsort(-np.bincount(y), kind="stable")
     for label in labels:
         sides = [order[(mask == side) & (y[order] == label)] for side in (True, False)]
@@ -76,7 +68,9 @@ def classifier_labels(
     rows = np.concatenate(parts)[:_EACH_SIDE].ravel()
     if len(rows) < 20:
         return []
-    logits = network.run(_readable(inputs, rows), y[rows], y[rows]).outputs.logits.astype(float)
+    logits = network.run(_classifier_inputs(inputs, rows), y[rows], y[rows]).outputs.logits.astype(
+        float
+    )
     roots = np.sqrt(softmax(logits, axis=1))  # The root keeps a few sure rows from ruling.
     alike = correlations(roots, np.arange(len(rows)) % 2 == 0, y[rows])
     # Very unlikely labels can correlate well too, but those that gain most describe the rows.
@@ -99,15 +93,9 @@ def direction_name(found: list[dict[str, Any]]) -> str:
     return f"embedding: goes with {' and '.join(names)}" if names else "embedding direction"
 
 
-def _readable(inputs: Inputs, rows: Codes) -> Any:
+def _classifier_inputs(inputs: Inputs, rows: Codes) -> Any:
     """Return these rows' images as bytes, or else their texts."""
     if not inputs.images:
         return [(next(iter(inputs.texts.values()))[row],) for row in rows]
-    images = next(iter(inputs.images.values()))
-    limits = value_range(images)
-
-    def image(at: int) -> tuple[Array]:
-        pixels = Pixels(images[int(rows[at])], limits)
-        return ((255 * pixels.scaled()[..., : pixels.colours].clip(0, 1)).round().astype(np.uint8),)
-
-    return Rows(image, len(rows))
+    field = next(iter(inputs.images))
+    return LazyRows(lambda at: (inputs.image_bytes(field, int(rows[at])),), len(rows))

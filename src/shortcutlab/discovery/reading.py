@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence, Sized
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,9 @@ from PIL import Image
 from scipy import sparse
 
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.text import encodable
 from shortcutlab.discovery.corpus import split
 from shortcutlab.discovery.inputs import Inputs
-from shortcutlab.discovery.rules import encodable
 from shortcutlab.discovery.screen import LEAST_ROWS
 from shortcutlab.discovery.splits import FEW_VALUES
 from shortcutlab.readers.containers import is_missing, to_array
@@ -30,13 +30,6 @@ _CATEGORIES = 0.05  # With fewer different values a row than this, phrases are c
 _LONGEST_CATEGORY = 40  # Characters.
 _MOSTLY = 0.8
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-
-
-class Layout(NamedTuple):
-    """Inputs, and the kind of each of their columns."""
-
-    inputs: Inputs
-    kinds: dict[str, str]
 
 
 def list_folder(folder: str | os.PathLike[str], y: Any) -> pd.Series | list[Path]:
@@ -69,7 +62,7 @@ def list_folder(folder: str | os.PathLike[str], y: Any) -> pd.Series | list[Path
 
 def read_inputs(
     given: Any, *, kinds: Mapping[str, str] | None = None, without: Sequence[pd.Series] = ()
-) -> Layout:
+) -> Inputs:
     """Sort inputs by kind, or as ``kinds`` says. Columns that are in ``without`` are left out."""
     columns, has_names = _columns(given), isinstance(given, pd.DataFrame | Mapping)
     if kinds and not has_names:
@@ -77,12 +70,12 @@ def read_inputs(
         if len(alike) == len(columns):
             columns = dict(zip(alike, columns.values(), strict=True))
     known = kinds or getattr(given, "attrs", {}).get(KINDS, {})
-    found, table, told = Inputs(len(next(iter(columns.values()))), given=given), {}, {}
+    found, table = Inputs(len(next(iter(columns.values()))), given=given), {}
     for name, values in columns.items():
         is_taken = any(str(each.name) == name and _is_same(each, values) for each in without)
         if is_taken or (kinds and has_names and name not in kinds):
             continue
-        told[name] = kind = known.get(name) or kind_of(values, is_alone=not has_names)
+        found.kinds[name] = kind = known.get(name) or kind_of(values, is_alone=not has_names)
         if kind == TEXT:
             found.texts[name] = list(map(_as_text, values.tolist()))
         elif kind == IMAGE:
@@ -96,7 +89,7 @@ def read_inputs(
                     f"{str(stray.iloc[0])[:40]!r}, as a gap."
                 )
     found.table = pd.DataFrame(table)
-    return Layout(found, told)
+    return found
 
 
 def _is_same(first: pd.Series, second: Any) -> bool:

@@ -13,10 +13,12 @@ from shortcutlab._core import logs
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.text import printable
 from shortcutlab.auditing.arguments import Column, Matrix
-from shortcutlab.discovery.gathering import gather, without_labels
+from shortcutlab.discovery.gathering import without_labels
+from shortcutlab.discovery.inputs import Inputs
+from shortcutlab.discovery.reading import read_inputs
 from shortcutlab.discovery.rules import Rule
 from shortcutlab.discovery.sentences import candidate_table
-from shortcutlab.discovery.sources.own import CandidateSource, with_own
+from shortcutlab.discovery.sources.own import CandidateSource, as_tuple, measuring, with_own
 from shortcutlab.readers.containers import as_matrix
 from shortcutlab.reports.notebook import card
 
@@ -109,7 +111,9 @@ class Discovery:
                 "inputs and embeddings have different indexes. Put their rows in one order, as "
                 "with embeddings.loc[inputs.index]."
             )
-        found = gather(None, without_labels(inputs), kinds=self.columns).inputs
+        found = Inputs(0)
+        if inputs is not None:
+            found = read_inputs(without_labels(inputs), kinds=self.columns)
         if embeddings is not None:
             found.embeddings = as_matrix(embeddings, name="embeddings")
             if inputs is not None and found.rows != len(found.embeddings):
@@ -117,8 +121,7 @@ class Discovery:
                     f"There are {found.rows:,} inputs but {len(found.embeddings):,} embeddings."
                 )
             found.rows = len(found.embeddings)
-        known = with_own(self.sources if sources is None else sources)
-        found.measures = {name: each.measure for name, each in known.items() if each.measure}
+        found.measures = measuring(with_own(self.sources if sources is None else as_tuple(sources)))
         candidates = list(
             self.candidates[: self.attributes.shape[1]] if candidates is None else candidates
         )

@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.text import encodable
 from shortcutlab.discovery.inputs import Inputs
 from shortcutlab.readers.containers import match_levels
 from shortcutlab.stats.intervals import Array
@@ -146,10 +147,6 @@ Rule: TypeAlias = Annotated[Words | Condition | Pair | Direction, Field(discrimi
 def measures_of(rule: Rule) -> list[str]:
     parts = rule.parts if isinstance(rule, Pair) else [rule]
     return [part.measure for part in parts if isinstance(part, Condition)]
-
-
-def encodable(text: str) -> str:
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def as_levels(column: pd.Series) -> tuple[Array, Array]:

@@ -7,13 +7,16 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.randomness import stream
-from shortcutlab.auditing.inputs import EncodedRows, plain
+from shortcutlab.auditing.inputs import EncodedRows
+from shortcutlab.auditing.outputs import plain
 from shortcutlab.auditing.reliance import as_sample
 from shortcutlab.discovery import confirming, naming, sentences
 from shortcutlab.discovery.confirming import CONFIRMED, FALSE_DISCOVERY_RATE
+from shortcutlab.discovery.examples import choose_examples
 from shortcutlab.discovery.inputs import Inputs
 from shortcutlab.discovery.interventions import intervene
 from shortcutlab.discovery.merging import Tested, merge
@@ -109,7 +112,7 @@ class Searcher:
         return sorted(merge(found, Screen.of_outputs(self._sample, self.held)), key=_rank)
 
     @cached_property
-    def detailed(self) -> list[int]:
+    def _detailed(self) -> list[int]:
         """The candidates to show in full: the first confirmed, and one direction in doubt."""
         statuses = [each.outcome.status for each in self._tested]
         count = statuses.count(CONFIRMED)
@@ -118,7 +121,7 @@ class Searcher:
         return [*range(min(count, MAX_DETAILED)), *([] if has_direction else doubted[:1])]
 
     def candidates(self) -> list[Candidate]:
-        found = [self._describe(each, at in self.detailed) for at, each in enumerate(self._tested)]
+        found = [self._describe(each, at in self._detailed) for at, each in enumerate(self._tested)]
         seen: Counter[str] = Counter()
         for at, each in enumerate(found):
             seen[each.name] += 1
@@ -128,6 +131,10 @@ class Searcher:
 
     def masks(self) -> list[Array]:
         return [each.mask for each in self._tested]
+
+    def examples(self) -> pd.DataFrame:
+        shown = {at: self._tested[at] for at in self._detailed}
+        return choose_examples(shown, self._inputs, self._rows, self.held)
 
     def least_pulls(self) -> list[dict[str, Any]]:
         scores = [each.z for each in self._listed if not isinstance(each.rule, Direction)]
@@ -151,10 +158,11 @@ class Searcher:
         rule, (status, pull, _), inputs = tested.listed.rule, tested.outcome, self._inputs
         source, mask = self._sources[rule.source], tested.mask[self.held]
         edits = self._edits(rule) if status == CONFIRMED else None
-        interventions = self._intervene(rule, edits, pull) if is_detailed else []
+        interventions = self._intervene(tested.mask, edits, pull) if is_detailed else []
+        is_used = sentences.use_is_shown(interventions)
         goes_with, name = [], inputs.name(rule)
         if isinstance(rule, Direction) and (is_detailed or status == CONFIRMED):
-            goes_with = self._goes_with(rule)
+            goes_with = self._goes_with(tested.mask)
             name = naming.direction_name(goes_with)
         region = pixels.region_of(rule)
         record = {
@@ -173,21 +181,13 @@ class Searcher:
             "region": region and list(map(float, region[:4])),
         }
         agreement = 0.0
-        if pull and source.kind in ("table", "own"):
-            agreement = float(
-                np.mean((mask == pull.value) == (self._fresh.predictions == pull.towards))
-            )
-        summary = sentences.explain(
-            record, agreement=agreement * (not sentences.use_is_shown(interventions))
-        )
+        if pull and source.kind in ("table", "own") and not is_used:
+            agrees = (mask == pull.value) == (self._fresh.predictions == pull.towards)
+            agreement = float(agrees.mean())
+        summary = sentences.explain(record, agreement=agreement)
         if self._passed and status == CONFIRMED and not self._is_read(rule):
             summary.append(sentences.NOT_READ)
-        if (
-            pull
-            and is_detailed
-            and status == CONFIRMED
-            and not sentences.use_is_shown(interventions)
-        ):
+        if pull and is_detailed and status == CONFIRMED and not is_used:
             summary += self._used_twin(tested, pull)
         return Candidate(**record, summary=summary, rule=rule, edit=edits and edits.add)
 
@@ -201,12 +201,11 @@ class Searcher:
         return make(rule, self._inputs, self._screen) if make and self._is_read(rule) else None
 
     def _intervene(
-        self, rule: Rule, edits: Edits | None, pull: Pull | None
+        self, mask: Array, edits: Edits | None, pull: Pull | None
     ) -> list[dict[str, Any]]:
         if not (self._passed and edits and pull):
             return []
         order = stream(self._seed, "discovery", "edits").permutation(self.held)
-        mask = rule.holds(self._inputs)
         return intervene(*self._passed, self._rows, order, mask, edits, pull, self._threshold)
 
     def _used_twin(self, tested: Tested, pull: Pull) -> list[str]:
@@ -214,21 +213,19 @@ class Searcher:
         for rule, holds in tested.listed.also[:_TWINS]:
             if not self._passed or self._sources[rule.source].kind != "table":
                 continue
-            if (
-                abs(correlations(rule.holds(self._inputs)[:, None], tested.mask, self._rows.y))
-                >= SAME
-            ):
+            mask = rule.holds(self._inputs)
+            if abs(correlations(mask[:, None], tested.mask, self._rows.y)) >= SAME:
                 its_pull = replace(pull, value=int(bool(pull.value) == holds))
-                if sentences.use_is_shown(self._intervene(rule, self._edits(rule), its_pull)):
+                if sentences.use_is_shown(self._intervene(mask, self._edits(rule), its_pull)):
                     return [sentences.used_twin(self._inputs.name(rule, holds))]
         return []
 
-    def _goes_with(self, rule: Direction) -> list[dict[str, Any]]:
+    def _goes_with(self, mask: Array) -> list[dict[str, Any]]:
         y, inputs = self._rows.y, self._inputs
-        found = naming.goes_with(rule, self._sources.values(), inputs, self._screen, y, self.held)
+        found = naming.goes_with(mask, self._sources.values(), inputs, self._screen, y, self.held)
         if self._classifier is not None:
             order = np.r_[self.search_rows, self.held]
-            found = naming.classifier_labels(self._classifier, rule, inputs, y, order) + found
+            found = naming.classifier_labels(self._classifier, mask, inputs, y, order) + found
         return found
 
     def _label_shares(self, mask: Array, pull: Pull | None) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shortcutlab.auditing.summary import left_out
 from shortcutlab.reports.pages import counted, number
 
 Record = Mapping[str, Any]
@@ -175,16 +176,9 @@ def candidate_table(candidates: Sequence[Record]) -> list[list[str]]:
         ]
         for rank, each in enumerate(confirmed[:MAX_PRINTED], 1)
     ]
-    more = (
-        [[f"and {len(confirmed) - MAX_PRINTED} more in the report"]]
-        if len(confirmed) > MAX_PRINTED
-        else []
-    )
-    return (
-        [["Candidate", "Rows", "Towards", "Pull", "Errors explained"], *lines, *more]
-        if lines
-        else []
-    )
+    header = ["Candidate", "Rows", "Towards", "Pull", "Errors explained"]
+    more = left_out(len(confirmed) - MAX_PRINTED, "in the report")
+    return [header, *lines, *more] if lines else []
 
 
 def size(pull: Record) -> str:

@@ -14,11 +14,10 @@ from shortcutlab._core import storage
 from shortcutlab._core.errors import InputError
 from shortcutlab._core.folders import Format, ResultFolder
 from shortcutlab._core.ownership import REPORT
-from shortcutlab._version import __version__
 from shortcutlab.auditing.edits.images import PasteRegion, ShiftStatistic
 from shortcutlab.auditing.edits.tables import SetColumns
 from shortcutlab.auditing.edits.text import InsertWords
-from shortcutlab.auditing.store import EXAMPLES
+from shortcutlab.auditing.store import EXAMPLES, read_examples, write_with_examples
 from shortcutlab.discovery.results import DOCUMENT, Candidate, Discovery
 from shortcutlab.discovery.rules import Rule
 
@@ -49,23 +48,18 @@ def save(
     # Columns are stored by their number, so that no name can clash with "searched" or "row".
     rows = found.attributes.set_axis(list(map(str, range(found.attributes.shape[1]))), axis=1)
     rows = rows.assign(searched=found.searched_rows.to_numpy())
-    folder = ResultFolder(directory, DISCOVERY, overwrite=overwrite, inputs=map(Path, inputs))
-    folder.check()
-    with folder.replacing() as stage:
-        folder.check()  # Another writer may have come first.
+    folder = ResultFolder(directory, DISCOVERY, overwrite=overwrite, inputs=inputs)
+    with folder.saving() as stage:
         examples = found.examples if show_inputs else None
-        head = {"version": __version__, "shows_inputs": examples is not None}
-        DISCOVERY.write_document(stage, head | found.to_dict() | {"rules": rules})
+        write_with_examples(stage, DISCOVERY, found.to_dict() | {"rules": rules}, examples)
         storage.write_parquet(stage / ROWS, rows.assign(row=_row_names(rows.index)))
         table = found.attributes.reset_index(drop=True)
         table.insert(0, "row", _row_names(rows.index), allow_duplicates=True)
         storage.write_csv(stage / "attributes.csv", table)
         if donors:
             storage.write_arrays(stage / DONORS, donors)
-        if examples is not None:
-            storage.write_parquet(stage / EXAMPLES, examples)
         draw_report(stage, stage)
-    return folder.path / REPORT
+    return folder.report
 
 
 def _row_names(index: pd.Index) -> Any:
@@ -113,13 +107,12 @@ def _read(directory: Path) -> Discovery:
         raise InputError(
             f"The discovery in {directory} is damaged: its files do not fit."
         ) from error
-    has_examples = stored.get("shows_inputs") and (directory / EXAMPLES).exists()
     return Discovery(
         **{name: stored[name] for name in DOCUMENT if name != "candidates"},
         candidates=candidates,
         attributes=attributes,
         searched_rows=searched,
-        examples=storage.read_parquet(directory / EXAMPLES) if has_examples else None,
+        examples=read_examples(directory, stored),
     )
 
 

@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from shortcutlab._core import logs
-from shortcutlab._core.errors import InputError, check_count
+from shortcutlab._core.errors import check_count
 from shortcutlab._core.folders import ResultFolder
 from shortcutlab._core.storage import check_overwrite
 from shortcutlab.embedding.corpus import EmbedSource, gather
 from shortcutlab.embedding.encoding import CorpusEncoder
 from shortcutlab.embedding.store import EMBED, embed_into
-from shortcutlab.readers.faults import split_key
+from shortcutlab.readers.faults import files_named
+from shortcutlab.readers.images import LARGEST_SIZE
 from shortcutlab.stats.metrics import Floats
 
 
@@ -58,14 +58,14 @@ def embed(
     """
     check_count("batch_size", batch_size, least=1)
     if size is not None:
-        check_count("size", size, least=1, most=4096)
+        check_count("size", size, least=1, most=LARGEST_SIZE)
     if max_tokens is not None:
         check_count("max_tokens", max_tokens, least=8)
     check_overwrite(out, overwrite)
     path = source if isinstance(source, str | Path) else None
     folder = None
     if out is not None:
-        folder = ResultFolder(out, EMBED, overwrite=overwrite, inputs=_files_of(path))
+        folder = ResultFolder(out, EMBED, overwrite=overwrite, inputs=files_named(path))
         folder.check(resume=folder.next.exists())
 
     columns = [text] if isinstance(text, str) else None if text is None else list(text)
@@ -85,10 +85,3 @@ def embed(
         if folder is None:
             return loaded.join(list(loaded.batches()))
         return embed_into(folder, loaded, corpus.parquet(), request, overwrite=overwrite)
-
-
-def _files_of(source: str | Path | None) -> list[Path]:
-    with suppress(InputError):  # The name of an image set is no file.
-        if source is not None:
-            return [split_key(source)[0]]
-    return []

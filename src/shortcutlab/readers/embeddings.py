@@ -17,7 +17,7 @@ from shortcutlab._core.errors import InputError, require, suggest
 from shortcutlab._core.sizes import check_unpacked, check_zip, npy_shape, npz_shapes
 from shortcutlab.readers.cells import refuse_thousands_points
 from shortcutlab.readers.containers import as_matrix
-from shortcutlab.readers.faults import reading, split_key
+from shortcutlab.readers.faults import reading, refusing_pickles, split_key
 from shortcutlab.readers.headers import fold
 from shortcutlab.readers.tables import read_table
 from shortcutlab.stats.metrics import Floats
@@ -222,15 +222,8 @@ def _from_npz(path: Path, key: str | None) -> Any:
 
 
 def _read_array(path: Path, file: Any) -> Any:
-    with reading(path, ValueError):
-        try:
-            return np.lib.format.read_array(file, allow_pickle=False)
-        except ValueError as error:
-            if "pickle" not in str(error):
-                raise
-            raise InputError(
-                "It holds Python objects, which are never unpickled. Save one numeric array."
-            ) from None
+    with reading(path, ValueError), refusing_pickles("Save one numeric array."):
+        return np.lib.format.read_array(file, allow_pickle=False)
 
 
 def _from_safetensors(path: Path, key: str | None) -> Any:

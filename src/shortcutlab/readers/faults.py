@@ -7,7 +7,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shortcutlab._core.errors import InputError, suggest
@@ -73,3 +73,23 @@ def split_key(source: str | Path) -> tuple[Path, str | None]:
             if (path := Path(text[: colon.start()]).expanduser()).is_file():
                 return path, text[colon.end() :]
     return existing(text), None
+
+
+def files_named(*sources: str | Path | None) -> list[Path]:
+    """Return the files that arguments such as ``rows.xlsx:sheet`` name. Some name no file."""
+    files = []
+    for source in filter(None, sources):
+        with suppress(InputError):
+            files.append(split_key(source)[0])
+    return files
+
+
+@contextmanager
+def refusing_pickles(advice: str) -> Iterator[None]:
+    """Explain NumPy's refusal to read an array of Python objects."""
+    try:
+        yield
+    except ValueError as error:
+        if "pickle" not in str(error):
+            raise
+        raise InputError(f"It holds Python objects, which are never unpickled. {advice}") from None

@@ -12,7 +12,7 @@ from shortcutlab._core.errors import InputError, check_choice, check_count, sugg
 from shortcutlab._core.sizes import npz_shapes
 from shortcutlab.readers import cifar, idx, pictures
 from shortcutlab.readers.downloads import DOWNLOADS, fetch
-from shortcutlab.readers.faults import existing, reading, visible
+from shortcutlab.readers.faults import existing, reading, refusing_pickles, visible
 from shortcutlab.readers.imageset import ImageSet
 
 __all__ = ["NAMED_SETS", "ImageSet", "has_test_split", "read_images"]
@@ -155,13 +155,6 @@ def _in_npz(path: Path) -> _Splits:
 
 def _read_npz(path: Path, x: str, y: str, names: str | None) -> ImageSet:
     with reading(path, ValueError), np.load(path, allow_pickle=False) as archive:
-        try:
+        with refusing_pickles("Save plain arrays, with text as array.astype(str)."):
             arrays = [archive[key] for key in (x, y, names) if key]
-        except ValueError as error:
-            if "pickle" not in str(error):
-                raise
-            raise InputError(
-                "It holds Python objects, which are never unpickled. "
-                "Save plain arrays, with text as array.astype(str)."
-            ) from None
         return ImageSet.from_arrays(*arrays)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from shortcutlab._core.threads import one_blas_thread
 from shortcutlab.stats.metrics import Codes, Floats
 
 _MAX_NEWTON_UNITS = 600  # Past this, forming the Hessian costs more than it saves.
@@ -48,7 +48,7 @@ def fit_decoder(embeddings: Floats, targets: Codes) -> Head:
         solution = _newton(embeddings, targets)
         return Head(np.outer([-0.5, 0.5], solution[:-1]), np.array([-0.5, 0.5]) * solution[-1])
 
-    return _fit_lbfgs(embeddings.astype(np.float64), targets, classes, threads=1)
+    return _fit_lbfgs(embeddings.astype(np.float64), targets, classes, one_thread=True)
 
 
 def fit_ridge(x: Floats, y: Codes, weights: Floats, *, c: float, classes: int) -> Head:
@@ -66,14 +66,12 @@ def _fit_lbfgs(
     weights: Floats | None = None,
     c: float = 1.0,
     iterations: int = 100,
-    threads: int | None = None,
+    one_thread: bool = False,
 ) -> Head:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    # Looking up the thread pools takes time, so it is done only to limit them.
-    limit = nullcontext() if threads is None else threadpool_limits(threads, user_api="blas")
-    with limit, warnings.catch_warnings():
+    with one_blas_thread() if one_thread else nullcontext(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The iterations are capped on purpose.
         warnings.filterwarnings("ignore", "The number of unique classes")
         model = LogisticRegression(C=c, max_iter=iterations).fit(x, y, sample_weight=weights)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from shortcutlab._core.errors import InputError
 from shortcutlab.auditing.edits.effects import Answers
 from shortcutlab.auditing.inputs import MAX_LEVELS, EncodedRows, check_length
-from shortcutlab.auditing.outputs import Given, columns_by_name, fractions, some
-from shortcutlab.auditing.scores import read_scores
+from shortcutlab.auditing.outputs import GivenArray, columns_by_name, count_fractions, listed_levels
+from shortcutlab.auditing.scores import class_of_output, read_scores
 from shortcutlab.readers.containers import encode, match_levels
 
 
@@ -21,7 +21,7 @@ def read_answers(
 
     Labels cannot guide the reading, as an edit may leave the model at chance, or below it.
     """
-    old, new, count = Given.of(originals, "scores"), Given.of(outputs, name), len(rows.y)
+    old, new, count = GivenArray.of(originals, "scores"), GivenArray.of(outputs, name), len(rows.y)
     check_length(name, len(new.array), count)
     if old.array.size != new.array.size:
         raise InputError(
@@ -44,8 +44,7 @@ def read_answers(
         )
     if is_flipped:
         logs, chosen = logs[:, ::-1], 1 - chosen
-    class_of = np.full(logs.shape[1], -1)
-    class_of[rows.columns] = np.arange(len(rows.columns))
+    class_of = class_of_output(rows.columns, logs.shape[1])
     is_own_scale = new.is_column and both.min() >= 0 and both.max() > 1
     answers = Answers(class_of[chosen], None if is_own_scale else np.exp(logs[:, rows.columns]))
     return answers.take(np.arange(count)), answers.take(count + np.arange(count))
@@ -56,7 +55,7 @@ def with_other_classes(rows: EncodedRows, outputs: list[Any], classes: Any) -> E
 
     ``outputs`` are those for the originals, and then any for edited rows.
     """
-    names, given = rows.classes.tolist(), [Given.of(each, "edited") for each in outputs]
+    names, given = rows.classes.tolist(), [GivenArray.of(each, "edited") for each in outputs]
     if rows.columns is None:
         for each in given:
             names += _other_predictions(each, np.array(names, dtype=object))
@@ -75,23 +74,24 @@ def with_other_classes(rows: EncodedRows, outputs: list[Any], classes: Any) -> E
     return replace(rows, classes=np.array(names, dtype=object), columns=columns)
 
 
-def _other_predictions(given: Given, classes: NDArray[Any]) -> list[Any]:
+def _other_predictions(given: GivenArray, classes: NDArray[Any]) -> list[Any]:
     levels = encode(given.array, name=given.name).levels
     others = levels[match_levels(levels, classes) < 0]
-    if fractions(others) or len(others) == len(levels) > 1 or len(others) > MAX_LEVELS:
+    if count_fractions(others) or len(others) == len(levels) > 1 or len(others) > MAX_LEVELS:
         raise InputError(
-            f"{given.name} has the values {some(levels)}, but the labels are {some(classes)}. "
-            "Give predicted labels for both, written in the same way, or scores for both."
+            f"{given.name} has the values {listed_levels(levels)}, but the labels are "
+            f"{listed_levels(classes)}. Give predicted labels for both, written in the same way, "
+            "or scores for both."
         )
     return list(others.tolist())
 
 
-def _predicted(given: Given, rows: EncodedRows) -> Answers:
+def _predicted(given: GivenArray, rows: EncodedRows) -> Answers:
     codes, levels = encode(given.array, name=given.name)
     return Answers(match_levels(levels, rows.classes)[codes])
 
 
-def _in_same_order(old: Given, new: Given, rows: EncodedRows) -> NDArray[Any]:
+def _in_same_order(old: GivenArray, new: GivenArray, rows: EncodedRows) -> NDArray[Any]:
     """Return the new scores with their columns as the old ones have them, going by their names."""
     if old.columns and new.columns and set(old.columns) == set(new.columns):
         return new.array[:, [new.columns.index(name) for name in old.columns]]

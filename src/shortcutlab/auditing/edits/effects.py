@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shortcutlab.auditing.scores import read_scores
+from shortcutlab.auditing.scores import class_of_output, read_scores
 from shortcutlab.stats import intervals
 from shortcutlab.stats.intervals import ALPHA, Array, Interval
 from shortcutlab.stats.metrics import Codes, Floats
@@ -26,9 +26,7 @@ class Answers(NamedTuple):
         """Read a model's outputs, of which ``columns[k]`` stands for class k."""
         logs, chosen, _ = read_scores(logits, None, "The model's output")
         columns = np.arange(logs.shape[1]) if columns is None else columns
-        class_of = np.full(logs.shape[1], -1)
-        class_of[columns] = np.arange(len(columns))
-        return cls(class_of[chosen], np.exp(logs[:, columns]))
+        return cls(class_of_output(columns, logs.shape[1])[chosen], np.exp(logs[:, columns]))
 
     def take(self, rows: Array) -> "Answers":
         return Answers(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]

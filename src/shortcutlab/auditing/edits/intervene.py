@@ -1,5 +1,6 @@
 """Edit a model's inputs, and measure how its answers change."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from shortcutlab._core.errors import InputError
-from shortcutlab.auditing import models
 from shortcutlab.auditing.arguments import Column, Predictions
 from shortcutlab.auditing.edits import copies
 from shortcutlab.auditing.edits.answers import read_answers, with_other_classes
@@ -15,7 +15,8 @@ from shortcutlab.auditing.edits.base import Edit
 from shortcutlab.auditing.edits.effects import Answers, Effect, paired_effect
 from shortcutlab.auditing.edits.intervened import Intervention, records
 from shortcutlab.auditing.edits.verdicts import Control, judge
-from shortcutlab.auditing.inputs import EncodedRows, read_rows
+from shortcutlab.auditing.inputs import EncodedRows
+from shortcutlab.auditing.models import RowArguments
 from shortcutlab.auditing.outputs import plain
 from shortcutlab.learners.adapters import Layer, Model, ModelData
 from shortcutlab.stats.metrics import Codes, Floats
@@ -66,41 +67,17 @@ def intervene(
     ('changes_answers', 'dog', 0.5)
     """
     _check(model, data, edit, edited, control, edited_y)
-    if model is None and data is None:
-        if head is not None:
-            raise InputError("head names a layer of model, so it has no effect without one.")
-        if (predictions is None) == (scores is None):
-            raise InputError("Give a model and its data, or else either predictions or scores.")
-        network, found, labels = None, None, y
-    else:
-        models.refuse_arrays(predictions=predictions, scores=scores)
-        network, found = models.run(
-            model,
-            data,
-            y,
-            None,
-            head,
-            classes=classes,
-            threshold=threshold,
-            others={"subjects": subjects},
-        )
-        labels, classes, predictions = found.y, found.classes, found.outputs.logits
-
-    rows = read_rows(
-        labels,
-        None,
-        predictions,
-        None,
-        classes,
-        scores=scores,
-        threshold=threshold,
+    arguments, passed = RowArguments(
+        y=y, predictions=predictions, scores=scores, threshold=threshold, classes=classes,
         subjects=subjects,
-    )
-    if classes is not None and rows.columns is None:
-        raise InputError("classes names a model's outputs, so it needs a model, or its logits.")
-    unedited = rows.align(predictions if scores is None else scores, "scores")
+    ).with_model(model, data, head)  # fmt: skip
+    if (arguments.predictions is None) == (scores is None):
+        raise InputError("Give a model and its data, or else either predictions or scores.")
+    network, found = passed or (None, None)
+    rows = replace(arguments, attribute=None, embeddings=None).encode()
+    unedited = rows.align(arguments.predictions if scores is None else scores, "scores")
     further = [each for each in (edited, control) if found is None and each is not None]
-    rows = with_other_classes(rows, [unedited, *further], classes)
+    rows = with_other_classes(rows, [unedited, *further], arguments.classes)
     originals = copies.Originals(rows, y, network, found)
 
     def side(given: Any, own_y: Any, name: str) -> _Side:
@@ -191,7 +168,7 @@ def _compare(rows: EncodedRows, after: _Side, neutral: _Side | None) -> Interven
     return Intervention(
         verdict=verdict,
         summary=summary,
-        warnings=list(dict.fromkeys(filter(None, [rows.suspect_order, *rows.warnings]))),
+        warnings=list(dict.fromkeys(rows.all_warnings())),
         edit=after.description,
         rows=len(rows.y),
         unchanged=own.unchanged,

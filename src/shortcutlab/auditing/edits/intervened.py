@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from shortcutlab._core.text import printable
 from shortcutlab.auditing.edits.effects import Effect, Figures
 from shortcutlab.auditing.partitions import flatten
+from shortcutlab.auditing.summary import left_out
 from shortcutlab.reports.notebook import card
 
 MAX_CROSSED = 20  # With more classes, a label lists only the classes whose rate changed.
@@ -38,7 +40,7 @@ class Intervention:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __repr__(self) -> str:
-        return "\n".join([*self.summary, *self.warnings])
+        return printable("\n".join([*self.summary, *self.warnings]))
 
     def _repr_html_(self) -> str:
         return card(self.summary, self.warnings, label_table(self.by_label))
@@ -75,5 +77,4 @@ def label_table(by_label: list[dict[str, Any]]) -> list[list[str]]:
         for each in shown
     ]
     header = ["Label", "Rows", "Answers changed", "Accuracy before", "After"]
-    more = len(by_label) - len(lines)
-    return [header, *lines] + ([[f"and {more:,} more labels"]] if more else [])
+    return [header, *lines, *left_out(len(by_label) - len(lines), "labels")]

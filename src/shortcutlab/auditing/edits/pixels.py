@@ -60,6 +60,12 @@ class Pixels:
         values = self.values if values is None else values
         return np.asarray((values.astype(np.float32) - self._black) / self._span, np.float32)
 
+    def as_bytes(self) -> NDArray[np.uint8]:
+        """Return the image from 0 to 255, with three channels or one, and no opacity."""
+        scaled = self.scaled()[..., : self.colours]
+        scaled = scaled if self.colours == 3 else scaled.mean(axis=2, keepdims=True)
+        return np.asarray((255 * scaled.clip(0, 1)).round(), np.uint8)
+
     def with_scaled(self, scaled: Floats, mask: NDArray[np.bool_]) -> Any:
         """Return an image of the same kind that has ``scaled`` under ``mask``."""
         is_new = mask[..., None] & (abs(scaled - self.scaled()) > 1e-6)  # Rounding is no edit.

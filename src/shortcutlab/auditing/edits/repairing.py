@@ -11,8 +11,8 @@ from shortcutlab.auditing.edits.effects import Answers, Figures, paired_effect
 from shortcutlab.auditing.edits.pairs import Pairs
 from shortcutlab.auditing.edits.verdicts import points
 from shortcutlab.auditing.partitions import Group, flatten
-from shortcutlab.auditing.repair_verdicts import judge, listed_groups
-from shortcutlab.auditing.summary import percent
+from shortcutlab.auditing.repair_verdicts import judge
+from shortcutlab.auditing.summary import group_names, percent
 from shortcutlab.auditing.trial import (
     Evaluation,
     Trial,
@@ -165,7 +165,7 @@ def _record(figures: Figures) -> dict[str, Any]:
 
 def _advice(groups: list[Group], trial: Trial) -> str:
     return (
-        f"these groups have too few rows to show what the new layer does: {listed_groups(groups)}. "
+        f"these groups have too few rows to show what the new layer does: {group_names(groups)}. "
         "Give more rows, or an edit that changes rows of every class, as one that adds the cue "
         "does."
     )

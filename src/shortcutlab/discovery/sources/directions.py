@@ -85,8 +85,7 @@ def doubt(
 
 
 def _space(inputs: Inputs, screen: Screen) -> _Space:
-    space: _Space = inputs.once("space", lambda: _make_space(inputs, screen.first(_MAX_FITTED)))
-    return space
+    return inputs.cached("space", lambda: _make_space(inputs, screen.first(_MAX_FITTED)))
 
 
 def _make_space(inputs: Inputs, screen: Screen) -> _Space:

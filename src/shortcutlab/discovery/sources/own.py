@@ -18,10 +18,14 @@ CandidateSource: TypeAlias = Callable[[Any], Any] | str
 """A function from all the inputs to ``{name: a value for each row}``, or its ``module:name``."""
 
 
-def with_own(given: CandidateSource | Iterable[CandidateSource]) -> dict[str, Source]:
+def as_tuple(given: CandidateSource | Iterable[CandidateSource]) -> tuple[CandidateSource, ...]:
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+
+
+def with_own(given: Iterable[CandidateSource]) -> dict[str, Source]:
     """Return the built-in sources and the user's, by name."""
     sources = dict(SOURCES)
-    for each in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+    for each in given:
         function = plugins.resolve(each) if isinstance(each, str) else each
         if not callable(function):
             raise InputError(
@@ -36,6 +40,11 @@ def with_own(given: CandidateSource | Iterable[CandidateSource]) -> dict[str, So
             name, "own", f"measures of {name}", partial(_measure, function, name)
         )
     return sources
+
+
+def measuring(sources: Mapping[str, Source]) -> dict[str, Callable[[Inputs], Tables]]:
+    """Return what `Inputs.measures` holds."""
+    return {name: each.measure for name, each in sources.items() if each.measure}
 
 
 def _measure(function: Callable[[Any], Any], name: str, inputs: Inputs) -> Tables:

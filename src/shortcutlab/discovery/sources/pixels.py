@@ -1,6 +1,5 @@
 """Brightness, colour, contrast and sharpness, overall and by region; borders; size."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 from shortcutlab._core import logs
 from shortcutlab.auditing.edits.images import FACTORS, PasteRegion, ShiftStatistic
 from shortcutlab.auditing.edits.pixels import Pixels
-from shortcutlab.discovery.images import CELLS, REGIONS, Region, cover, read_image, value_range
+from shortcutlab.discovery.images import CELLS, REGIONS, Region, cover, read_image
 from shortcutlab.discovery.inputs import Inputs, Tables
 from shortcutlab.discovery.rules import Condition, Rule
 from shortcutlab.discovery.screen import LEAST_Z, Screen
@@ -41,7 +40,7 @@ MEASURES = {f"{name} {where}".strip(): (name, where) for where in REGIONS for na
 
 
 def measure(inputs: Inputs) -> Tables:
-    return {field: _measure_all(images) for field, images in inputs.images.items()}
+    return {field: _measure_all(inputs, field) for field in inputs.images}
 
 
 def search(inputs: Inputs, screen: Screen) -> Search:
@@ -65,10 +64,11 @@ def _change(rule: Any, inputs: Inputs, screen: Screen) -> float:
     return float(abs(values[holds].mean() - values[~holds].mean()) * np.sqrt(area))
 
 
-def _measure_all(images: Sequence[Any]) -> pd.DataFrame:
-    names = [*MEASURES, *_EXTREMES, *_EDGES, *_SIZES]
+def _measure_all(inputs: Inputs, field: str) -> pd.DataFrame:
+    images, names = inputs.images[field], [*MEASURES, *_EXTREMES, *_EDGES, *_SIZES]
     table = np.empty((len(names), len(images)), np.float32)
-    white = 255 if value_range(images) == (0, 255) else 1  # Normalised images keep their scale.
+    # Normalised images keep their scale.
+    white = 255 if inputs.value_range(field) == (0, 255) else 1
     for row in range(len(images)):
         table[:, row] = _measure(*read_image(images[row], row, white))
         if len(images) > _ROWS_A_NOTICE and (row % _ROWS_A_NOTICE == 0 or row == len(images) - 1):
@@ -133,7 +133,7 @@ def edits(rule: Condition, inputs: Inputs, screen: Screen) -> Edits | None:
     if name in FACTORS:
         amounts = (min(a / max(b, 1e-9), _MOST_FACTOR) - 1 for a, b in ((new, old), (old, new)))
     else:
-        black, white = value_range(images)
+        black, white = inputs.value_range(rule.field)
         span = 1 if white == 255 else np.mean(np.subtract(white, black))
         amounts = (np.clip(each / span, -1, 1) for each in (new - old, old - new))
     statistic = name if name in ("brightness", *FACTORS) else name.removesuffix("ness")

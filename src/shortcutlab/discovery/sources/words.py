@@ -48,10 +48,7 @@ def search(inputs: Inputs, screen: Screen) -> Search:
 
 
 def _counts(inputs: Inputs, field: str, screen: Screen) -> _Counts:
-    found: _Counts = inputs.once(
-        ("counts", field), lambda: _count(inputs.corpus(field), screen.rows)
-    )
-    return found
+    return inputs.cached(("counts", field), lambda: _count(inputs.corpus(field), screen.rows))
 
 
 def _count(corpus: Corpus, rows: Codes) -> _Counts:
