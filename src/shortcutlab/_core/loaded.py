@@ -20,7 +20,7 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 def module_files() -> dict[str, Path]:
-    """Return the file of each imported module, without waking those that load lazily."""
+    """Return the file of each imported module, without loading those that are lazy."""
     files = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in [*sys.modules.items()]}
     return {name: Path(file) for name, file in files.items() if isinstance(file, str)}
 

@@ -101,7 +101,7 @@ class ObjectDigest:
             # A library's counters, such as a random generator's, are state and not a collection.
             if kind.__module__ != "builtins" and not isinstance(value, partial):
                 self._in_library = sources.is_installed(_file_of(kind.__module__))
-            self._add(self._stand_in(value))
+            self._add(self._state_of(value))
         except Exception:  # Pickling runs the object's own code, which may raise anything.
             self._give_up(f"a {kind.__name__} object")
         finally:
@@ -112,8 +112,8 @@ class ObjectDigest:
         self._write("unknown", what)
         return what
 
-    def _stand_in(self, value: Any) -> tuple[object, ...]:
-        """Return what stands for an object."""
+    def _state_of(self, value: Any) -> tuple[object, ...]:
+        """Return the values whose digest stands for an object."""
         torch = sys.modules.get("torch")
         if type(value) is list:
             return "list", *value

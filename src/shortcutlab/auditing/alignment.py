@@ -16,7 +16,7 @@ from shortcutlab.readers.containers import to_array
 from shortcutlab.stats.groups import occurring_groups
 from shortcutlab.stats.metrics import Codes
 
-_CLEAR, _LEAD = 3.7, 2.0  # In standard errors: of a dependence, and over the other pairing's.
+_CLEAR, _LEAD = 3.7, 2.0  # The z that a pairing's dependence needs, and its lead over the other's.
 _MAX_COLUMNS, _MAX_VALUES = 64, 20
 _REMEDY = (
     "To pair rows by id, reorder with .loc[y.index]; to pair them by position, give .to_numpy()."
@@ -32,7 +32,7 @@ class RowOrder:
         self._name = "y"
         self._labels = codes
         self._outputs: Any = None
-        self._settled: list[tuple[pd.Index, Codes | None]] = []
+        self._decided: list[tuple[pd.Index, Codes | None]] = []
 
     def align(self, values: Any, name: str, *, is_output: bool = False) -> Any:
         """Return ``values`` in the order of the labels. A model's output helps to place others."""
@@ -69,28 +69,31 @@ class RowOrder:
                     "belong together. Take both from the same rows, or give .to_numpy() to pair "
                     "them by position."
                 )
-            self._refuse_rival(index, name)
-            self._settled.append((index, None))
+            self._refuse_conflict(index, name)
+            self._decided.append((index, None))
             return None
         if reset:
-            rows = self._weigh(values, index, rows, name)
+            rows = self._by_id_or_position(values, index, rows, name)
         if rows is not None and self._name != "y":
             raise InputError(
                 f"{self._name} and {name} have the same ids in different orders, and y has no "
                 "index to say which it follows. Give y as a Series, or put them in one order."
             )
-        self._settled.append((index, rows))
+        self._decided.append((index, rows))
         return rows
 
-    def _refuse_rival(self, index: pd.Index, name: str) -> None:
-        others = (each for each, _ in self._settled if not _is_reset(each))
+    def _refuse_conflict(self, index: pd.Index, name: str) -> None:
+        others = (each for each, _ in self._decided if not _is_reset(each))
         if not _is_reset(index) and not all(map(index.equals, others)):
             raise InputError(
                 f"The index of {name} differs from another argument's, and that of {self._name} "
                 "was reset, so it cannot say which is right. Take them all from the same rows."
             )
 
-    def _weigh(self, values: Any, index: pd.Index, rows: Codes, name: str) -> Codes | None:
+    def _by_id_or_position(
+        self, values: Any, index: pd.Index, rows: Codes, name: str
+    ) -> Codes | None:
+        """Return ``rows`` if pairing by id fits the labels better, or None if by position does."""
         table, known = pd.DataFrame(values), self._labels
         if table.iloc[rows].reset_index(drop=True).equals(table.reset_index(drop=True)):
             return None
@@ -103,7 +106,7 @@ class RowOrder:
         by_id = max(_dependence(known, codes[rows]) for codes in columns)
         if max(by_id, by_position) > _CLEAR and abs(by_id - by_position) > _LEAD:
             return rows if by_id > by_position else None
-        for earlier, choice in self._settled:
+        for earlier, choice in self._decided:
             if earlier.equals(index):
                 return choice
         raise InputError(

@@ -13,7 +13,7 @@ from shortcutlab.readers.containers import Encoded
 from shortcutlab.stats.metrics import Codes, Floats
 
 MAX_UNBINNED = 20  # More different numbers than this may be a measurement.
-_ROWS_A_BIN, _MAX_BINS = 100, 5
+_ROWS_PER_BIN, _MAX_BINS = 100, 5
 _ID_WORDS = frozenset({"id", "idx", "index", "uid", "uuid", "key", "row", "unnamed"})
 _CODE_WORDS = _ID_WORDS | set(
     "code zip zipcode postcode site hospital clinic centre center camera scanner device location "  # noqa: SIM905
@@ -73,7 +73,7 @@ def _is_measurement(levels: NDArray[Any], rows: int, name: str) -> bool:
 def _quantile_edges(column: Encoded) -> Floats:
     """Return edges that fill the bins about equally, with as few digits as keep them so."""
     codes, levels = column
-    bins = int(np.clip(len(codes) // _ROWS_A_BIN, 2, _MAX_BINS))
+    bins = int(np.clip(len(codes) // _ROWS_PER_BIN, 2, _MAX_BINS))
     below = np.cumsum(np.bincount(codes))
     starts = np.searchsorted(below, np.arange(1, bins) * len(codes) / bins, side="right")
     values, edges = levels.astype(float), []

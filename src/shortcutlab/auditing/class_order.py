@@ -33,23 +33,23 @@ def named_columns_of(names: Sequence[Any], levels: NDArray[Any]) -> Codes | None
     [1, 0]
     """
     whole = match_levels(levels, np.array(list(names), dtype=object))
-    if _is_complete(whole):
+    if _is_one_to_one(whole):
         return whole
     texts = [str(name) for name in names]
-    labels = [_squeezed(label) for label in levels.tolist()]
+    labels = [_normalised(label) for label in levels.tolist()]
     front, back = _shared_start(texts), _shared_start([text[::-1] for text in texts])
     best = whole
     for start in range(front + 1):
         for end in range(back + 1):
-            cores = [_squeezed(text[start : len(text) - end]) for text in texts]
+            cores = [_normalised(text[start : len(text) - end]) for text in texts]
             found = match_levels(np.array(labels, dtype=object), np.array(cores, dtype=object))
-            if _is_complete(found):
+            if _is_one_to_one(found):
                 return found
             best = max(best, found, key=lambda columns: int((columns >= 0).sum()))
     known = best >= 0
     if not known.any() or not all(isinstance(label, str) for label in labels):
         return None
-    if len(names) == len(levels) and (~known).sum() == 1 and _is_complete(best[known]):
+    if len(names) == len(levels) and (~known).sum() == 1 and _is_one_to_one(best[known]):
         best[~known] = np.setdiff1d(np.arange(len(names)), best)
         return best
     if (best[known] != np.flatnonzero(known)).any():
@@ -83,7 +83,7 @@ def _shared_start(texts: list[str]) -> int:
     return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
 
 
-def _squeezed(value: Any) -> Any:
+def _normalised(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     try:
@@ -92,7 +92,7 @@ def _squeezed(value: Any) -> Any:
         return "".join(words(value)) or value
 
 
-def _is_complete(columns: Codes) -> bool:
+def _is_one_to_one(columns: Codes) -> bool:
     return bool((columns >= 0).all()) and len(np.unique(columns)) == len(columns)
 
 

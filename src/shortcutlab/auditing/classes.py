@@ -41,12 +41,12 @@ def match_classes(
     if names is not None and (known := match_levels(levels, np.arange(len(names)))).min() >= 0:
         spelled = np.array(names, dtype=object)[known]
     columns = _by_name(spelled, own)
-    if not _is_whole(columns) and spelled is not levels:
+    if not _is_one_to_one(columns) and spelled is not levels:
         columns = _by_name(levels, own)
-    if not _is_whole(columns):
-        columns = numbers if _is_whole(numbers) else np.arange(len(levels))
-        fits = own[0] is None or _may_count(spelled, columns, own)
-        if by_number and fits and _is_whole(numbers) and own[0] is not None:
+    if not _is_one_to_one(columns):
+        columns = numbers if _is_one_to_one(numbers) else np.arange(len(levels))
+        fits = own[0] is None or _may_be_output_numbers(spelled, columns, own)
+        if by_number and fits and _is_one_to_one(numbers) and own[0] is not None:
             if not _are_unnamed(own):
                 pairs = _pairs(levels, own[columns])
                 log.info("The labels are read as the numbers of the model's outputs: %s.", pairs)
@@ -61,7 +61,7 @@ def match_classes(
 
 
 def names_every_label(stated: Sequence[Any], labels: NDArray[Any]) -> bool:
-    return _is_whole(_by_name(labels, np.array(stated, dtype=object)))
+    return _is_one_to_one(_by_name(labels, np.array(stated, dtype=object)))
 
 
 def warn_if_reordered(stated: Sequence[Any], classes: Any) -> None:
@@ -100,7 +100,7 @@ def _by_name(labels: NDArray[Any], own: NDArray[Any]) -> Codes:
     return np.where(np.isin(columns, repeated[repeated != np.arange(len(own))]), -1, columns)
 
 
-def _is_whole(columns: Codes) -> bool:
+def _is_one_to_one(columns: Codes) -> bool:
     return bool(columns.min() >= 0) and len(set(columns.tolist())) == len(columns)
 
 
@@ -108,7 +108,7 @@ def _are_unnamed(own: NDArray[Any]) -> bool:
     return all(name == f"LABEL_{k}" for k, name in enumerate(own))
 
 
-def _may_count(labels: NDArray[Any], numbers: Codes, own: NDArray[Any]) -> bool:
+def _may_be_output_numbers(labels: NDArray[Any], numbers: Codes, own: NDArray[Any]) -> bool:
     """Tell whether nothing speaks against reading each label as the number of an output."""
     if _are_unnamed(own):
         return True

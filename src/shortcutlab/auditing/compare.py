@@ -147,11 +147,11 @@ def _auc_change(first: EncodedRows, second: EncodedRows) -> dict[str, Interval]:
 
 def _group_changes(partition: Partition, old: Array, new: Array) -> list[dict[str, Any]]:
     size, counts = len(partition.wanted) + 1, partition.total()
-    worth = effective_rows(new * 1.0 - old, partition.cells, size, partition.subjects)[:-1]
+    effective = effective_rows(new * 1.0 - old, partition.cells, size, partition.subjects)[:-1]
     gained, lost = (
-        partition.total(each) * worth / counts.clip(1) for each in (new & ~old, old & ~new)
+        partition.total(each) * effective / counts.clip(1) for each in (new & ~old, old & ~new)
     )
-    change = intervals.paired(gained, lost, worth)
+    change = intervals.paired(gained, lost, effective)
     return [
         partition.name(cell)
         | {"count": int(counts[cell]), "change": float(change.value[cell])}

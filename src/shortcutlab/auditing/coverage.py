@@ -7,7 +7,7 @@ The gain in mean-group accuracy must survive when such groups are filled in caut
 - Any other group with no measured row counts as going from 100% to its *estimate*: the new layer's
   accuracy on rows of its class, with their logits moved as that value moves those of other classes.
 
-And the estimate of each group with under 10 rows must give no cause for alarm: see `_alarming`.
+And the estimate of each group with under 10 rows must lie above a threshold: see `_thresholds`.
 """
 
 import numpy as np
@@ -21,22 +21,22 @@ from shortcutlab.stats.groups import cell_means
 from shortcutlab.stats.intervals import Array
 from shortcutlab.stats.metrics import Codes, Floats
 
-_CHANCE = 0.01  # A value that is less likely than this to be so one-sided is tied to its class.
+_TIED_P_VALUE = 0.01  # Below it, a one-sided value is taken to be tied to its class.
 _MARGIN, _TIED_MARGIN = 0.1, 0.05
 _MOVED_ROWS = 200  # Of each class.
 _LOGIT_RANGE = 100  # A class that a fold never saw has a logit of −10⁹, which would swamp a mean.
 
 
 def deciding_groups(trial: Trial, *, gained: bool) -> list[Group]:
-    """Return the thin groups that the verdict hangs on, with their counts, or none if it stands.
+    """Return the small groups that could overturn the verdict, with their counts.
 
     If nothing was ``gained``, only values that give their class away can decide.
     """
     measured = trial.groups
     shape = len(measured.classes), len(measured.wanted) // len(measured.classes)
-    counts = _sources(measured).reshape(shape)
+    counts = _independent_counts(measured).reshape(shape)
     fitting = trial.partition(trial.fitted[trial.cells[trial.fitted] >= 0])
-    fitted, seen = _sources(fitting).reshape(shape), fitting.total().reshape(shape)
+    fitted, seen = _independent_counts(fitting).reshape(shape), fitting.total().reshape(shape)
     thin = (counts < SMALL) | (fitted == 0)
     if not thin.any():
         return []
@@ -44,24 +44,24 @@ def deciding_groups(trial: Trial, *, gained: bool) -> list[Group]:
     hits = measured.total(trial.correct(trial.before)).reshape(shape)
     hits_after = measured.total(trial.correct(trial.after)).reshape(shape)
     change = (hits_after - hits) / rows.clip(1)
-    unshown = ((counts < SMALL) & _one_sided(counts)) | ((fitted == 0) & _one_sided(fitted))
-    unshown |= counts.sum(axis=1, keepdims=True) == 0  # A class that the test rows lack.
-    change[unshown] = -1
-    deciding = unshown if unshown.any() and change.mean() <= 0 else np.zeros(shape, bool)
+    confounded = ((counts < SMALL) & _one_sided(counts)) | ((fitted == 0) & _one_sided(fitted))
+    confounded |= counts.sum(axis=1, keepdims=True) == 0  # A class that the test rows lack.
+    change[confounded] = -1
+    deciding = confounded if confounded.any() and change.mean() <= 0 else np.zeros(shape, bool)
     if gained and not deciding.any():
         estimate = _moved_accuracy(trial, thin)
-        empty = (rows == 0) & ~unshown
+        empty = (rows == 0) & ~confounded
         change[empty] = estimate[empty] - 1
-        alarming = _alarming(rows, hits, hits_after, unshown, rare=seen.sum(axis=0) < SMALL)
-        deciding = (counts < SMALL) & (estimate <= alarming)
+        thresholds = _thresholds(rows, hits, hits_after, confounded, rare=seen.sum(axis=0) < SMALL)
+        deciding = (counts < SMALL) & (estimate <= thresholds)
         if change.mean() <= 0:
-            deciding |= unshown | (empty & (estimate < 1))
+            deciding |= confounded | (empty & (estimate < 1))
     found = np.minimum(rows, seen).ravel()
     cells = sorted(np.flatnonzero(deciding), key=lambda cell: found[cell])
     return [measured.name(cell) | {"count": int(found[cell])} for cell in cells]
 
 
-def _alarming(rows: Array, before: Array, after: Array, unshown: Array, rare: Array) -> Floats:
+def _thresholds(rows: Array, before: Array, after: Array, confounded: Array, rare: Array) -> Floats:
     """Return the estimate at or below which each group decides, from the groups' rows and hits.
 
     That is the worst accuracy before, or well under the worst after. A ``rare`` value has too rough
@@ -73,12 +73,12 @@ def _alarming(rows: Array, before: Array, after: Array, unshown: Array, rare: Ar
     usual = after.sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True).clip(1)
     error = np.sqrt(usual * (1 - usual) / rows.sum(axis=0).clip(1))  # From the value's own rows.
     tied = np.maximum(usual - _TIED_MARGIN + 2 * error, new - _MARGIN)
-    expected = np.where(unshown, tied, new - _MARGIN)
+    expected = np.where(confounded, tied, new - _MARGIN)
     return np.asarray(np.where(rare, old, expected.clip(old)))
 
 
-def _sources(partition: Partition) -> Array:
-    """Count each group's independent sources: its subjects, or else its rows."""
+def _independent_counts(partition: Partition) -> Array:
+    """Count each group's subjects, or else its rows."""
     if partition.subjects is None:
         return partition.total()
     cells = np.unique([partition.cells, partition.subjects], axis=1)[0]
@@ -90,7 +90,7 @@ def _one_sided(counts: Array) -> Array:
     main, totals = counts.argmax(axis=0), counts.sum(axis=0)
     others = totals - counts.max(axis=0)
     expected = totals * (1 - counts.sum(axis=1)[main] / counts.sum())
-    tied = (others < SMALL) & (pdtr(others, expected) < _CHANCE)
+    tied = (others < SMALL) & (pdtr(others, expected) < _TIED_P_VALUE)
     return np.asarray(tied & (np.arange(len(counts))[:, None] != main))
 
 

@@ -21,7 +21,7 @@ from shortcutlab.stats.subjects import effective_rows, widening
 _FOLDS = 5
 _GRID = (1.0, 0.3, 0.1, 0.03, 0.01)
 _MAX_FITTED = 4_000  # Rows that one decoder is fitted to.
-_MAX_A_GROUP = 2_500  # Rows of a group that are scored; its accuracy is then known to ±0.02.
+_MAX_PER_GROUP = 2_500  # Rows of a group that are scored; its accuracy is then known to ±0.02.
 _UNIT_SHARE = 0.05  # A unit that serves a decoder has at least this share of its largest weight.
 _UNIT_ALPHA = 0.01
 
@@ -56,7 +56,7 @@ def cross_decode(
     assert rows.embeddings is not None
     rng = stream(seed, "decoding")
     order = order[attribute.codes[order] >= 0]
-    used = order[first_of_each(rows.cells(attribute)[order], _MAX_A_GROUP, rng)]
+    used = order[first_of_each(rows.cells(attribute)[order], _MAX_PER_GROUP, rng)]
     subjects = None if rows.subjects is None else rows.subjects[used]
     if subjects is not None and np.ptp(subjects) == 0:
         return None
@@ -66,25 +66,25 @@ def cross_decode(
         rows.cells(attribute)[used], return_inverse=True, return_counts=True
     )
     targets = rows.y[used], attribute.codes[used]
-    whole, pruned, strengths = _cross_fit(x, scale, targets, cells, subjects, rng)
+    whole, pruned, importances = _cross_fit(x, scale, targets, cells, subjects, rng)
 
     def correlation(correct: Array) -> Interval:
-        worth = effective_rows(correct, cells, len(counts), subjects)
-        each = intervals.proportion(np.bincount(cells, correct) * (worth / counts), worth)
+        effective = effective_rows(correct, cells, len(counts), subjects)
+        each = intervals.proportion(np.bincount(cells, correct) * (effective / counts), effective)
         factor = widening(correct, cells, np.ones(len(counts)), subjects)
         return intervals.mean(each).widened(factor).as_correlation()
 
     core, spurious = correlation(whole[0]), correlation(whole[1])
     floors = 2 * len(attribute.levels) / len(counts) - 1, 2 * len(rows.classes) / len(counts) - 1
     # A decoder that reads nothing has weights too, but they are noise.
-    serving = _serving(strengths, x, targets, cells)
-    serving &= np.array([[core.low > floors[0]], [spurious.low > floors[1]]])
-    shared = serving.all(axis=0)
+    informative = _informative_units(importances, x, targets, cells)
+    informative &= np.array([[core.low > floors[0]], [spurious.low > floors[1]]])
+    shared = informative.all(axis=0)
     units = {
         "total": x.shape[1],
         "active": int((x.min(axis=0) < x.max(axis=0)).sum()),
-        "core": np.flatnonzero(serving[0] & ~shared).tolist(),
-        "spurious": np.flatnonzero(serving[1] & ~shared).tolist(),
+        "core": np.flatnonzero(informative[0] & ~shared).tolist(),
+        "spurious": np.flatnonzero(informative[1] & ~shared).tolist(),
         "shared": np.flatnonzero(shared).tolist(),
     }
     for side, name in enumerate(("core", "spurious")):
@@ -109,26 +109,26 @@ def _cross_fit(
 ) -> tuple[Array, Array, Floats]:
     """Return which rows each decoder got right, with and without shared units, and its weights."""
     whole, pruned = np.zeros((2, 2, len(x)), bool)
-    strengths = np.zeros((2, x.shape[1]))
+    importances = np.zeros((2, x.shape[1]))
     folds = stratified_folds(cells, _FOLDS, rng, subjects)
     for fold in np.unique(folds):
         held = folds == fold
         train, test = x[~held], x[held]
-        whose = None if subjects is None else subjects[~held]
+        train_subjects = None if subjects is None else subjects[~held]
         heads = [
-            _decoder(train, target[~held], cells[~held], whose, int(target.max()) + 1, rng)
+            _decoder(train, target[~held], cells[~held], train_subjects, int(target.max()) + 1, rng)
             for target in targets
         ]
         scaled = [scale.unfold(head) for head in heads]
         found = np.array([np.ptp(head.weight, axis=0) for head in scaled])
-        strengths += found
+        importances += found
         seen = targets[0][~held], targets[1][~held]  # The held rows have no say in what is shared.
-        kept = ~_serving(found, train, seen, cells[~held]).all(axis=0)
+        kept = ~_informative_units(found, train, seen, cells[~held]).all(axis=0)
         for side, (head, target) in enumerate(zip(scaled, targets, strict=True)):
             without = scale.fold(Head(head.weight * kept, head.bias))
             whole[side, held] = logits(heads[side], test).argmax(axis=1) == target[held]
             pruned[side, held] = logits(without, test).argmax(axis=1) == target[held]
-    return whole, pruned, strengths
+    return whole, pruned, importances
 
 
 def _decoder(
@@ -152,12 +152,14 @@ def _decoder(
     )
 
 
-def _serving(strengths: Floats, x: Floats, targets: tuple[Codes, Codes], cells: Codes) -> Array:
+def _informative_units(
+    importances: Floats, x: Floats, targets: tuple[Codes, Codes], cells: Codes
+) -> Array:
     """Mark the units that a decoder weighs, and that vary with its target, the other held fixed.
 
     Weight alone would also count units that only fit noise, or that cancel the other feature.
     """
-    weighed = strengths > _UNIT_SHARE * strengths.max(axis=1, keepdims=True)
+    weighed = importances > _UNIT_SHARE * importances.max(axis=1, keepdims=True)
     units = np.flatnonzero(weighed.any(axis=0))
     values = x[:, units].astype(np.float64)
     by_group = cell_means(values, cells)

@@ -1,4 +1,4 @@
-"""Add to an audit what its verdict does not rest on: rates, training counts and examples."""
+"""Add error rates, training counts and example rows to an audit. None affects its verdict."""
 
 from dataclasses import replace
 from typing import Any

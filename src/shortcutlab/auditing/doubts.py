@@ -17,7 +17,7 @@ from shortcutlab.stats.metrics import Codes, Floats
 _TOLERATED_LOSS = 0.02  # Of mean-group accuracy, in return for a better worst group.
 _THRESHOLDS = 200
 _SUREST_SHARES = (2, 8)  # The surest half, and the surest eighth, of the rows bound wrong labels.
-_FEWEST_WRONG = 3  # Fewer errors among the surest rows are no sign of wrong labels.
+_MIN_ERRORS = 3  # Fewer errors among the surest rows are no sign of wrong labels.
 
 Change = dict[str, Interval]
 
@@ -64,7 +64,7 @@ def _trade_off(trial: Trial, change: Change) -> str | None:
 
 
 def _unstable(trial: Trial, change: Change) -> str | None:
-    """The folds measure other heads than the returned one, so it is checked on its own rows."""
+    """Check the returned head on its own rows, since the folds measured other heads."""
     own = compare(trial, trial.after, trial.returned)
     worse_than_folds = min(own["worst_group_accuracy"].high, own["mean_group_accuracy"].high) < 0
     if (
@@ -79,7 +79,7 @@ def _unstable(trial: Trial, change: Change) -> str | None:
 
 
 def _threshold(trial: Trial, change: Change) -> str | None:
-    """A model that ranks well but cuts badly is beaten by a layer that ranks worse."""
+    """Check whether moving the model's own threshold would do better than the new layer."""
     scores = trial.rows.scores
     if scores is None or scores.shape[1] != 2:
         return None
@@ -101,7 +101,7 @@ def _threshold(trial: Trial, change: Change) -> str | None:
 
 
 def _wrong_labels(trial: Trial, change: Change) -> str | None:
-    """Wrong labels crowd into small groups, where a layer gains by learning to repeat them."""
+    """Check whether label noise explains the gain. It is densest in the small groups."""
     classes, groups = len(trial.rows.classes), trial.groups
     counts = groups.total().reshape(classes, -1)
     value = groups.cells % counts.shape[1]
@@ -134,7 +134,7 @@ def _wrong_labels(trial: Trial, change: Change) -> str | None:
 
 
 def _most_wrong_labels(trial: Trial, counts: Array, value: Codes) -> float:
-    """Bound the share of wrong labels by the errors on rows that everything speaks for."""
+    """Bound the label noise by the errors on majority rows that both layers are sure of."""
     after, top = trial.after[trial.measured], np.sort(trial.logits[trial.measured], axis=1)
     usual = (counts >= counts.mean(axis=0))[after, value]
     agreed = np.flatnonzero(usual & (after == trial.before[trial.measured]))
@@ -142,13 +142,13 @@ def _most_wrong_labels(trial: Trial, counts: Array, value: Codes) -> float:
     wrong = ~trial.correct(trial.after)[ranked]
     sizes = len(wrong) // np.array(_SUREST_SHARES)
     errors = np.array([wrong[:size].sum() for size in sizes])
-    if errors.max() < _FEWEST_WRONG:
+    if errors.max() < _MIN_ERRORS:
         return 0
     return float(intervals.proportion(errors, sizes).high.min())
 
 
 def _labelled_errors(trial: Trial, change: Change) -> str | None:
-    """A class's unlabelled rows mix its groups, so they cannot beat the best of those."""
+    """Check that the model does not beat every labelled group of a class on its other rows."""
     unlabelled, predictions = trial.cells < 0, trial.rows.predictions
     if predictions is None or not unlabelled.any():
         return None
@@ -156,7 +156,7 @@ def _labelled_errors(trial: Trial, change: Change) -> str | None:
     hits = np.bincount(y, predictions[unlabelled] == y, classes)
     rest = intervals.proportion(hits, np.bincount(y, minlength=classes), intervals.ALPHA / classes)
     groups = trial.groups
-    labelled = intervals.proportion(*groups.effective(trial.correct(predictions)))
+    labelled = intervals.proportion(*groups.effective_counts(trial.correct(predictions)))
     best = np.where(groups.total() > 0, labelled.high, 0).reshape(classes, -1).max(axis=1)
     if (rest.low <= best).all():
         return None

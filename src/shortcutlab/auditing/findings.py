@@ -21,7 +21,7 @@ from shortcutlab.stats.pulls import Evidence
 def examine_attributes(
     rows: EncodedRows, training: list[Array] | None, settings: dict[str, Any]
 ) -> list[Finding]:
-    """Return the findings on each attribute, the most pressing first."""
+    """Return the findings on each attribute, the most serious first."""
     if not rows.attributes:
         return []
     order = None if rows.embeddings is None else rows.canonical_order()
@@ -32,7 +32,7 @@ def examine_attributes(
         counts = None if training is None else training[at]
         finding = _examine(rows, attribute, evidence[at] if evidence else None, decoding, counts)
         findings.append(finding | {"summary": sentences.explain(finding, settings)})
-    return sorted(findings, key=_urgency)
+    return sorted(findings, key=_severity)
 
 
 def is_constant(rows: EncodedRows) -> bool:
@@ -46,7 +46,7 @@ def _seldom_predicted(rows: EncodedRows, evidence: Evidence) -> bool:
     return evidence.shift_bounds is None and bool(predicted.min() < tables.SMALL)
 
 
-def _urgency(finding: Finding) -> tuple[int, bool, float]:
+def _severity(finding: Finding) -> tuple[int, bool, float]:
     pull, word = finding["pull"], finding["verdict"]
     rank = 0 if word.startswith("relies") else verdicts.VERDICTS.index(word)
     return rank, bool(pull and pull["given"]), -abs(pull["value"]) if pull else 0

@@ -1,4 +1,4 @@
-"""The trial of a group-free repair, in which a given attribute serves only to measure."""
+"""Fit and evaluate a group-free repair. An attribute, if one is given, serves only to measure."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -109,6 +109,7 @@ def run_group_free(
 def _present_layer(
     x: Floats, present: Outputs | None, start: Head | None, classes: int
 ) -> TunedHead | None:
+    """Return the model's own last layer or, if that is not given, an imitation of it."""
     if present is None:
         return None
     if start is None:

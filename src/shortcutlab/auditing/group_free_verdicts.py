@@ -71,7 +71,7 @@ def _repaired(
     changed: dict[str, Any] = {}
     if evidence.seen and not trial.held_out:
         changed = {"verdict": "inconclusive", "doubts": ["training_rows"], "needs_rows": []}
-        summary = [_own_rows(results["verdict"], evidence), *summary[-4:]]
+        summary = [_training_rows_headline(results["verdict"], evidence), *summary[-4:]]
         warnings = [each for each in warnings if not each.startswith('"Before" is a stand-in')]
     elif not found.rows.attributes and results["verdict"] == "helped":
         stand_in = ", compared with a stand-in for your model"
@@ -80,8 +80,8 @@ def _repaired(
     elif results["verdict"] == "no_clear_change":  # Also the verdict if nothing is changed.
         has_cost = results["change"]["intervals"]["accuracy"][1] < 0
         cost = ", and its plain accuracy is clearly lower" if has_cost else ""
-        warning = f"The layer that you get is a new one all the same{cost}. Keep the one you have."
-        summary = [f"{summary[0]} {warning}", *summary[1:]]
+        headline = f"{summary[0]} The layer that you get is a new one all the same{cost}."
+        summary = [headline, *summary[1:]]
     if found.rows.attributes:
         basis = "The figures below are for your attribute, which served only to measure."
     else:
@@ -91,12 +91,12 @@ def _repaired(
         "rows (inferred_groups, or inferred.parquet), and keep your layer if it should use the cue."
     )
     return changed | {
-        "summary": [summary[0], _sizes(groups), _grounds(evidence), basis, *summary[1:]],
+        "summary": [summary[0], _sizes(groups), _evidence_sentence(evidence), basis, *summary[1:]],
         "warnings": [*warnings, *([_SEEN] if evidence.seen else []), caution],
     }
 
 
-def _own_rows(verdict: str, evidence: Evidence) -> str:
+def _training_rows_headline(verdict: str, evidence: Evidence) -> str:
     did = "beats an ordinary one" if verdict == "helped" else "balances a likely shortcut"
     advice = "Measure on other rows, with test."
     if not evidence.measurable:
@@ -120,7 +120,7 @@ def _sizes(groups: list[dict[str, Any]]) -> str:
     )
 
 
-def _grounds(evidence: Evidence) -> str:
+def _evidence_sentence(evidence: Evidence) -> str:
     return (
         f"The cue's values lie {evidence.separation:.1f} standard deviations apart, so the "
         "minority is not merely hard rows. Among rows of one value the label can still be told "
@@ -153,7 +153,7 @@ def _left_alone(
     before, unit = results["before"], "group" if trial.rows.attributes else "class"
     summary = [
         "No shortcut to repair was found, so the model is left alone.",
-        _refusal(found),
+        _failed_check(found),
         _unrepaired_layer(trial, found, threshold),
         f"Worst-{unit} accuracy stays at {percent(before['worst_group_accuracy'])}, and plain "
         f"accuracy at {percent(before['accuracy'])}, on {len(trial.measured):,} rows.",
@@ -176,7 +176,7 @@ def _left_alone(
     }
 
 
-def _refusal(found: Inference) -> str:
+def _failed_check(found: Inference) -> str:
     evidence = found.evidence
     if evidence.failed == "size":
         unit = "rows" if found.rows.subjects is None else "subjects"

@@ -1,4 +1,4 @@
-"""Find the few wild cells of a table of embeddings, such as −9999 for "missing", and clip them."""
+"""Find extreme outliers in a table of embeddings, such as −9999 for "missing", and clip them."""
 
 import numpy as np
 
@@ -6,13 +6,13 @@ from shortcutlab.stats.metrics import Codes, Floats
 
 _SAMPLED_ROWS = 1_000
 _TRIMMED = 0.02  # A unit's usual range leaves out this share of the rows at each end.
-_WILD = 10  # Usual ranges beyond the usual range: 40 deviations, if the unit is normal.
-_LOPSIDED = 0.1  # A unit is mostly off if its median is this near an end of its range.
+_OUTLIER_RANGES = 10  # Usual ranges beyond the usual range: 40 deviations, if the unit is normal.
+_SPARSE_MEDIAN = 0.1  # A unit is mostly off if its median is this near an end of its range.
 _TYPICAL = 0.2  # Values that this share of a group has are a feature of that group.
 
 
 def clip_outliers(x: Floats, cells: Codes, rows: Codes) -> tuple[Floats, str | None]:
-    """Return ``x`` with the wild cells of ``rows`` clipped, and a sentence that names them.
+    """Return ``x`` with the outliers in ``rows`` clipped, and a sentence that names them.
 
     One such cell would otherwise set its unit's scale, and so hide the unit from a penalised fit.
     If there are none, ``x`` itself is returned. ``cells`` gives each row's group.
@@ -24,8 +24,10 @@ def clip_outliers(x: Floats, cells: Codes, rows: Codes) -> tuple[Floats, str | N
     if not width.any():
         return x, None
     # A unit that is mostly off has a narrow range, so it may go as far as the wide units may.
-    sparse = np.minimum(middle - low, high - middle) <= _LOPSIDED * width
-    reach = _WILD * np.where(sparse, width.clip(np.quantile(width[width > 0], 0.9)), width)
+    sparse = np.minimum(middle - low, high - middle) <= _SPARSE_MEDIAN * width
+    reach = _OUTLIER_RANGES * np.where(
+        sparse, width.clip(np.quantile(width[width > 0], 0.9)), width
+    )
     lowest, highest = low - reach, high + reach
     units = np.flatnonzero((width > 0) & ((x.min(axis=0) < lowest) | (x.max(axis=0) > highest)))
     values = x[np.ix_(rows, units)]
@@ -33,8 +35,8 @@ def clip_outliers(x: Floats, cells: Codes, rows: Codes) -> tuple[Floats, str | N
     _, group, sizes = np.unique(cells[rows], return_inverse=True, return_counts=True)
     pairs, hits = np.unique(unit * len(sizes) + group[at], return_counts=True)
     features = pairs[(hits > 1) & (hits >= _TYPICAL * sizes[pairs % len(sizes)])] // len(sizes)
-    wild = ~np.isin(unit, features)
-    row, column = rows[at[wild]], units[unit[wild]]
+    is_outlier = ~np.isin(unit, features)
+    row, column = rows[at[is_outlier]], units[unit[is_outlier]]
     if not len(row):
         return x, None
     clipped = x.copy()

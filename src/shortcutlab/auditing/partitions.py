@@ -52,16 +52,18 @@ class Partition:
         """Return the number of rows, or of true ``values``, in every group, wanted or not."""
         return np.bincount(self.cells, values, len(self.wanted) + 1)[:-1].astype(np.int64)
 
-    def effective(self, values: Array) -> tuple[Array, Array]:
-        """Return every group's true ``values`` and its rows, at their worth in independent rows."""
-        worth = effective_rows(values, self.cells, len(self.wanted) + 1, self.subjects)[:-1]
-        return self.total(values) * (worth / self.total().clip(1)), worth
+    def effective_counts(self, values: Array) -> tuple[Array, Array]:
+        """Return every group's true ``values`` and rows, scaled to its effective sample size."""
+        effective = effective_rows(values, self.cells, len(self.wanted) + 1, self.subjects)[:-1]
+        return self.total(values) * (effective / self.total().clip(1)), effective
 
     def mean(self, values: Array, weights: Array | None = None) -> Interval:
         """Return the mean share of true ``values`` over the filled groups, by their ``weights``."""
         filled, everywhere = self.filled(), np.zeros(len(self.wanted) + 1)
         everywhere[filled] = 1 if weights is None else weights
-        mean = intervals.mean(intervals.proportion(*self.effective(values)).at(filled), weights)
+        mean = intervals.mean(
+            intervals.proportion(*self.effective_counts(values)).at(filled), weights
+        )
         return mean.widened(widening(values, self.cells, everywhere, self.subjects))
 
     def filled(self) -> Codes:
@@ -89,7 +91,7 @@ def list_groups(partitions: list[Partition], correct: Array | None) -> list[Grou
     groups = []
     for partition in partitions:
         counts = partition.total()
-        tally = (counts, counts) if correct is None else partition.effective(correct)
+        tally = (counts, counts) if correct is None else partition.effective_counts(correct)
         each = intervals.proportion(*tally)
         for cell in partition.filled():
             found = each.at(cell).to_dict()
@@ -114,15 +116,17 @@ def accuracies(
     partitions: list[Partition], correct: Array, shares: list[Array] | None = None
 ) -> dict[str, Interval]:
     """Return plain, mean-group and worst-group accuracy, and training-weighted given ``shares``."""
-    tallies = [np.array(each.effective(correct))[:, each.filled()] for each in partitions]
+    tallies = [np.array(each.effective_counts(correct))[:, each.filled()] for each in partitions]
 
     def mixed(weights: list[Array]) -> Interval:
         means = [each.mean(correct, part) for each, part in zip(partitions, weights, strict=True)]
         return intervals.average(means, [part.sum() for part in weights])
 
-    worth = effective_rows(correct, np.zeros(len(correct), np.intp), 1, partitions[0].subjects)[0]
+    effective = effective_rows(correct, np.zeros(len(correct), np.intp), 1, partitions[0].subjects)[
+        0
+    ]
     found = {
-        "accuracy": intervals.proportion(correct.sum() * (worth / len(correct)), worth),
+        "accuracy": intervals.proportion(correct.sum() * (effective / len(correct)), effective),
         "mean_group_accuracy": mixed([np.ones(len(each.filled())) for each in partitions]),
         "worst_group_accuracy": intervals.worst(*np.hstack(tallies)),
     }
@@ -142,11 +146,13 @@ def changes(
     change = after.astype(float) - before
 
     def tally(cells: Codes, *measured: Array) -> list[Array]:
-        """Count the hits, gains, losses and rows, at their least worth for anything measured."""
+        """Count the hits, gains, losses and rows, at the smallest effective sample size."""
         rows = np.bincount(cells)
-        worth = np.min([effective_rows(x, cells, len(rows), subjects) for x in measured], axis=0)
+        effective = np.min(
+            [effective_rows(x, cells, len(rows), subjects) for x in measured], axis=0
+        )
         marks = before, after & ~before, before & ~after
-        return [*(np.bincount(cells, mark) * (worth / rows) for mark in marks), worth]
+        return [*(np.bincount(cells, mark) * (effective / rows) for mark in marks), effective]
 
     def paired(cells: Codes) -> Interval:
         _, gained, lost, rows = tally(cells, change)

@@ -73,5 +73,7 @@ def _rate(errors: Array, among: Array, cells: Codes, size: int, subjects: Codes 
     errors, cells = errors[among], cells[among]
     counts = np.bincount(cells, minlength=size)
     rate = np.bincount(cells, errors, size) / counts.clip(1)
-    worth = effective_rows(errors, cells, size, None if subjects is None else subjects[among])
-    return proportion(rate * worth, worth)._replace(value=np.where(counts > 0, rate, np.nan))
+    effective = effective_rows(errors, cells, size, None if subjects is None else subjects[among])
+    return proportion(rate * effective, effective)._replace(
+        value=np.where(counts > 0, rate, np.nan)
+    )

@@ -118,21 +118,23 @@ def fit_head(
 
 
 def stand_in(
-    method: str, sample: Sample, rows: Codes, rival: TunedHead, rng: np.random.Generator
+    method: str, sample: Sample, rows: Codes, repaired: TunedHead, rng: np.random.Generator
 ) -> Head:
-    """Return an ordinary head: the method's own fit, but to ``rows`` as they come.
+    """Return a baseline head: the method's own fit to ``rows``, but with no balancing.
 
-    So that balancing is all that it lacks, it gets as many rows as each fit of the repaired head,
-    its ``rival``, and may take as weak a penalty.
+    So that balancing is all that it lacks, it gets as many rows as each fit of the ``repaired``
+    head, and may take as weak a penalty.
     """
-    classes = len(rival.bias)
+    classes = len(repaired.bias)
     if method in FINETUNES:
         return _plain_dfr(sample, rows, classes, rng, _STAND_IN_ROWS)
     if method != "dfr":
         return _ridge(sample.take(rows)._replace(cells=np.zeros_like(rows)), classes, rng)
     counts = np.bincount(sample.cells[rows] + 1)[1:]
-    fitted = int(counts.clip(max=rival.settings["rows_per_group"]).sum())
-    return _plain_dfr(sample, rows, classes, rng, max(fitted, _STAND_IN_ROWS), rival.settings["c"])
+    fitted = int(counts.clip(max=repaired.settings["rows_per_group"]).sum())
+    return _plain_dfr(
+        sample, rows, classes, rng, max(fitted, _STAND_IN_ROWS), repaired.settings["c"]
+    )
 
 
 def _plain_dfr(

@@ -36,7 +36,7 @@ def explain(finding: Finding, settings: dict[str, Any]) -> list[str]:
     if verdict == "too_few_rows":
         return [
             f"There are too few rows to tell whether the model relies on {name}.",
-            *_allowances(settings),
+            *_adjustments(settings),
             "No pull is established.",
             *_bounded(finding["pull"]),
             _bound(finding["pull"], "every label that could be compared"),
@@ -46,7 +46,7 @@ def explain(finding: Finding, settings: dict[str, Any]) -> list[str]:
     if verdict == "inconclusive":
         return _explain_inconclusive(finding, settings)
     if verdict == "no_reliance":
-        return _explain_clearance(finding, settings)
+        return _explain_no_reliance(finding, settings)
     return _explain_reliance(finding, settings)
 
 
@@ -107,14 +107,14 @@ def _explain_inconclusive(finding: Finding, settings: dict[str, Any]) -> list[st
         return [
             f"The model's outputs differ by {name}, but these rows cannot tell whether wrong "
             "labels explain all of that.",
-            *_allowances(settings),
+            *_adjustments(settings),
             _bound(finding["pull"]),
             _more_rows(finding, settings) + scores,
         ]
     return [
         f"The model's outputs differ by {name}, but these rows cannot tell whether it relies on "
         f"{name} or some rows are only harder.",
-        *_allowances(settings),
+        *_adjustments(settings),
         *_evidence(finding),
         "A pull would leave the other kinds of error as they are, or lower them. Harder rows would "
         "raise them in step. These rows do not settle which it is.",
@@ -123,7 +123,7 @@ def _explain_inconclusive(finding: Finding, settings: dict[str, Any]) -> list[st
     ]
 
 
-def _explain_clearance(finding: Finding, settings: dict[str, Any]) -> list[str]:
+def _explain_no_reliance(finding: Finding, settings: dict[str, Any]) -> list[str]:
     name, pull = finding["name"], finding["pull"]
     harder = []
     if finding["reason"] == "harder":
@@ -133,7 +133,7 @@ def _explain_clearance(finding: Finding, settings: dict[str, Any]) -> list[str]:
         ]
     return [
         f"No reliance on {name} was seen in these rows.",
-        *_allowances(settings),
+        *_adjustments(settings),
         *harder,
         _bound(pull),
         *_rare_class(pull),
@@ -148,7 +148,7 @@ def _explain_reliance(finding: Finding, settings: dict[str, Any]) -> list[str]:
         relies += f" together with {given['attribute_name']}"
     hold = "further legitimate features" if settings["controls"] else "legitimate features"
     evidence = [
-        *_allowances(settings),
+        *_adjustments(settings),
         *_evidence(finding),
         f"This verdict is observational: anything that goes with {name} and that the model reads "
         f"would show the same pull. Give {hold} as controls to hold them fixed.",
@@ -182,7 +182,7 @@ def _explain_reliance(finding: Finding, settings: dict[str, Any]) -> list[str]:
     return [relies + headline, *evidence, decoded, advice]
 
 
-def _allowances(settings: dict[str, Any]) -> list[str]:
+def _adjustments(settings: dict[str, Any]) -> list[str]:
     parts = []
     if settings["controls"]:
         parts.append(f"hold {_listed(settings['controls'])} fixed")
@@ -242,10 +242,11 @@ def _bounded(pull: dict[str, Any], most: int = 12) -> list[str]:
 def _bound(pull: dict[str, Any], labels: str = "every label", values: str = "any one value") -> str:
     scores = ""
     if (bound := pull["score_bound"]) is not None:
-        scores = f", and in its mean score by {_up(bound, 2)} standard deviations at most"
+        scores = f", and in its mean score by {_rounded_up(bound, 2)} standard deviations at most"
     return (
         f"In {labels}, the rows of {values} differ from the rest in how often any class is "
-        f"predicted by {_up(100 * pull['bound'], 1)} points at most{scores} (95% confidence)."
+        f"predicted by {_rounded_up(100 * pull['bound'], 1)} points at most{scores} "
+        "(95% confidence)."
     )
 
 
@@ -254,10 +255,10 @@ def _rare_class(pull: dict[str, Any]) -> list[str]:
         return []
     factor = "They are too few to bound that as a factor"
     if rare["ratio_bound"] is not None:
-        factor = f"That is a factor of {_up(rare['ratio_bound'], 1)} at most"
+        factor = f"That is a factor of {_rounded_up(rare['ratio_bound'], 1)} at most"
     return [
         f"Label {rare['label']} has only {_share(rare['share'])} of the rows. Its false "
-        f"predictions differ by {_up(100 * rare['bound'], 2)} points at most. {factor}."
+        f"predictions differ by {_rounded_up(100 * rare['bound'], 2)} points at most. {factor}."
     ]
 
 
@@ -270,7 +271,7 @@ def _share(fraction: float) -> str:
     return f"{fraction:.2%}" if 0 < fraction < 0.01 else percent(fraction)
 
 
-def _up(bound: float, digits: int) -> str:
+def _rounded_up(bound: float, digits: int) -> str:
     """Round a bound upwards, so that it still holds."""
     return f"{math.ceil(round(bound * 10**digits, 6)) / 10**digits:,.{digits}f}"
 

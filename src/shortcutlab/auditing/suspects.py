@@ -12,7 +12,7 @@ from shortcutlab.stats.metrics import Floats, cross_entropy
 
 MAX_SUSPECTS = 10_000
 _FOLDS, _MAX_FITTED = 3, 5_000
-_STRONG_PENALTY = 0.01  # A weak reader takes the easiest feature, which is the point here.
+_STRONG_PENALTY = 0.01  # A weak classifier takes the easiest feature, which is the point here.
 
 
 def rank_suspects(rows: EncodedRows, seed: int) -> tuple[pd.DataFrame, str]:
@@ -26,7 +26,10 @@ def rank_suspects(rows: EncodedRows, seed: int) -> tuple[pd.DataFrame, str]:
         losses, basis = rows.losses, "the model's loss"
         order = np.argsort(-losses, kind="stable")
     elif rows.embeddings is not None:
-        losses, basis = _reader_losses(rows, seed), "the loss of a simple reader of the embeddings"
+        losses, basis = (
+            _held_out_losses(rows, seed),
+            "the loss of a simple reader of the embeddings",
+        )
         basis += "" if rows.predictions is None else ", the model's errors first"
         order = np.lexsort([-losses, ~wrong])
     else:
@@ -40,7 +43,7 @@ def rank_suspects(rows: EncodedRows, seed: int) -> tuple[pd.DataFrame, str]:
     return table, basis
 
 
-def _reader_losses(rows: EncodedRows, seed: int) -> Floats:
+def _held_out_losses(rows: EncodedRows, seed: int) -> Floats:
     """Return each row's loss under a strongly penalised classifier that did not see it."""
     assert rows.embeddings is not None
     rng, order, classes = stream(seed, "suspects"), rows.canonical_order(), len(rows.classes)

@@ -23,8 +23,8 @@ from shortcutlab.stats.metrics import Codes, Floats
 
 _FOLDS = 5
 _FOLD_REFITS = 5  # Heads that are only measured average fewer fits, so they err on the low side.
-_ENOUGH_A_GROUP = 1_000  # Once every group has so many scored rows, further folds are skipped.
-_FEWEST_A_CLASS = 3  # One each to fit, tune and measure on.
+_ENOUGH_PER_GROUP = 1_000  # Once every group has so many scored rows, further folds are skipped.
+_MIN_PER_CLASS = 3  # One each to fit, tune and measure on.
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class Evaluation:
         strata, subjects = strata[order], None if self._subjects is None else self._subjects[order]
         folds = stratified_folds(strata, _FOLDS, stream(self._seed, "folds"), subjects)
         smallest = np.unique(strata[strata >= 0], return_counts=True)[1].min()
-        needed = math.ceil(_ENOUGH_A_GROUP * _FOLDS / smallest) if subjects is None else _FOLDS
+        needed = math.ceil(_ENOUGH_PER_GROUP * _FOLDS / smallest) if subjects is None else _FOLDS
         return [(order[folds != each], order[folds == each]) for each in np.unique(folds)[:needed]]
 
     def _without_subjects_of(self, held: Array) -> Codes:
@@ -200,10 +200,10 @@ def check_rows(rows: EncodedRows, cells: Codes, fitting: Codes, held: Array | No
     if rows.subjects is not None:
         labels, unit = np.unique([labels, rows.subjects[fitting]], axis=1)[0], "subjects"
     counts = np.bincount(labels, minlength=len(rows.classes))
-    if counts.min() < _FEWEST_A_CLASS:
+    if counts.min() < _MIN_PER_CLASS:
         raise InputError(
             f"The label {rows.classes.tolist()[counts.argmin()]!r} has too few {unit}{known} to "
-            f"fit, tune and measure on: {counts.min()}. Give at least {_FEWEST_A_CLASS} of each "
+            f"fit, tune and measure on: {counts.min()}. Give at least {_MIN_PER_CLASS} of each "
             "class, and ideally far more."
         )
     if held is not None and len(np.unique(rows.y[held & (cells >= 0)])) < 2:

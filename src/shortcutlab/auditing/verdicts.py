@@ -28,7 +28,7 @@ RULED_OUT, RULED_OUT_SHIFT = LARGE, 1.0
 RULED_OUT_RATIO = 2
 # The limit where a pull is seen and put down to wrong labels, with no scores to confirm that.
 RULED_OUT_HIDDEN = RULED_OUT / 2
-_FEWEST_TO_DECODE = 100  # Balanced rows; from fewer, a decoder's failure shows nothing.
+_MIN_DECODED_ROWS = 100  # Balanced rows; from fewer, a decoder's failure shows nothing.
 
 
 class Verdict(NamedTuple):
@@ -86,7 +86,7 @@ def _may_hide(evidence: Evidence) -> Array:
 
 def _judge_decoding(decoding: Decoding, core: Interval, counts: Array) -> str:
     floor = decoding.core_floor
-    enough = counts[counts > 0].min() >= SMALL and decoding.fitted_rows >= _FEWEST_TO_DECODE
+    enough = counts[counts > 0].min() >= SMALL and decoding.fitted_rows >= _MIN_DECODED_ROWS
     # A decoder's failure counts only if it can read the shortcut, and the model does no better.
     readable = decoding.spurious.low > decoding.spurious_floor
     if enough and readable and near_guessing(max(decoding.core.high, core.high), floor):

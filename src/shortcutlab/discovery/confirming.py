@@ -1,4 +1,4 @@
-"""Put the shortlist to the audit's test, on rows that the search did not see."""
+"""Test the shortlist as an audit would, on held-out rows that the search did not see."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -90,7 +90,7 @@ def confirm(
 
 
 def errors_explained(sample: Sample, mask: Array, pull: Pull) -> Interval:
-    """Return the errors of rows that are pulled away from their label, beyond the other rows' rate.
+    """Return the excess errors of the rows that a property pulls away from their label.
 
     Lacking a rare word is no cause of error. A side therefore counts for less once it holds half
     the rows, both of its label and of all labels, and for nothing from three quarters.
@@ -125,11 +125,11 @@ def least_pull(
     alpha: float,
     seed: int,
 ) -> float | None:
-    """Return the least pull that four of five planted properties show with, or None if none does.
+    """Return the smallest pull that is detected with 80% power, by simulation, or None.
 
-    Each is on a random share of the rows, or of the subjects, and sends some of their predictions
-    to one class. It must reach ``z`` on the search rows and pass at ``alpha`` on the ``held`` ones.
-    Scores are left out, so a pull that moves them too would show sooner.
+    A property is planted on a random share of the rows, or of the subjects, and sends some of their
+    predictions to one class. In four of five draws it must reach ``z`` on the search rows and pass
+    at ``alpha`` on the ``held`` ones. Scores are left out, and would only add power.
     """
     rng, count = stream(seed, "discovery", "power"), len(sample.y)
     rates = np.bincount(sample.predictions.clip(0), minlength=sample.classes) / count
@@ -139,7 +139,7 @@ def least_pull(
     chance = np.where(sample.y == towards, *shares)
     draws = [(rng.random(count)[units] < chance, rng.random(count)) for _ in range(_DRAWS)]
 
-    def shows(moved: float) -> bool:
+    def is_detected(moved: float) -> bool:
         missed = 0
         for mask, moving in draws:
             sent = np.where(mask & (moving < moved), towards, sample.predictions)
@@ -151,11 +151,11 @@ def least_pull(
                 return False
         return True
 
-    if not shows(1):
+    if not is_detected(1):
         return None
     low, high = -_HALVINGS * 1.25, 0.0  # Powers of two.
     for _ in range(_HALVINGS - 1):
         middle = (low + high) / 2
-        low, high = (low, middle) if shows(2**middle) else (middle, high)
+        low, high = (low, middle) if is_detected(2**middle) else (middle, high)
     by_label = np.bincount(sample.y, sample.predictions != towards) / np.bincount(sample.y).clip(1)
     return float(2**high * by_label.mean())

@@ -18,7 +18,7 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 _LETTER = rf"[\w--{_UNSPACED}]"
 _TOKEN = regex.compile(rf"(?V1){_LETTER}+(?:['\u2019]{_LETTER}+)*|(?=\S)\X")
 _END = 0  # The number that follows each text, so that no phrase runs into the next.
-_ROWS_A_NOTICE = 5_000
+_PROGRESS_EVERY = 5_000
 _SPELLINGS = 10
 
 
@@ -70,7 +70,7 @@ class Corpus:
             numbers.extend(map(spelled.__getitem__, _TOKEN.findall(text)))
             numbers.append(end)
             starts.append(len(numbers))
-            if len(texts) > _ROWS_A_NOTICE and (row % _ROWS_A_NOTICE == 0 or row == len(texts)):
+            if len(texts) > _PROGRESS_EVERY and (row % _PROGRESS_EVERY == 0 or row == len(texts)):
                 logs.progress(row, len(texts), "text")
         folded: dict[str, int] = defaultdict(count().__next__)
         renumbered = np.array([folded[fold(token)] for token in spelled], np.int32)

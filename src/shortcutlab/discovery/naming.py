@@ -18,7 +18,7 @@ from shortcutlab.stats.intervals import Array
 from shortcutlab.stats.metrics import Codes
 
 _NAMES = 3
-_LEAST_CORRELATION, _LEAST_Z = 0.2, 4.0
+_MIN_CORRELATION, _MIN_Z = 0.2, 4.0
 _EACH_SIDE = 150  # Rows that the naming classifier is run on.
 
 
@@ -26,12 +26,12 @@ def goes_with(
     mask: Array, sources: Iterable[Source], inputs: Inputs, screen: Screen, y: Codes, held: Codes
 ) -> list[dict[str, Any]]:
     """Return properties of the inputs that correlate with ``mask``, on the ``held`` rows too."""
-    following = screen.following(mask[screen.rows])
-    proposals = propose_readable(sources, inputs, following)
+    target = screen.with_target(mask[screen.rows])
+    proposals = propose_readable(sources, inputs, target)
     found: list[dict[str, Any]] = []
-    for each in shortlist(proposals, inputs, following, _NAMES):
+    for each in shortlist(proposals, inputs, target, _NAMES):
         correlation = correlations(each.rule.holds(inputs)[held, None], mask[held], y[held])[0]
-        if abs(correlation) >= max(_LEAST_CORRELATION, _LEAST_Z / np.sqrt(len(held))):
+        if abs(correlation) >= max(_MIN_CORRELATION, _MIN_Z / np.sqrt(len(held))):
             name = _trend(each.rule, inputs, holds=bool(correlation > 0))
             found.append({"name": name, "correlation": abs(float(correlation)), "by": "property"})
     return sorted(found, key=lambda each: -each["correlation"])
@@ -57,7 +57,7 @@ def classifier_labels(
 ) -> list[dict[str, Any]]:
     """Return the labels of a classifier that are likelier on either side of the direction.
 
-    Each label lends as many rows to one side as to the other, so that the class is not described.
+    Each label has as many rows on one side as on the other, so that the class plays no part.
     """
     mask, parts = mask[order], []
     labels = np.argsort(-np.bincount(y), kind="stable")
@@ -71,10 +71,10 @@ def classifier_labels(
     logits = network.run(_classifier_inputs(inputs, rows), y[rows], y[rows]).outputs.logits.astype(
         float
     )
-    roots = np.sqrt(softmax(logits, axis=1))  # The root keeps a few sure rows from ruling.
+    roots = np.sqrt(softmax(logits, axis=1))  # The root damps a few confident rows.
     alike = correlations(roots, np.arange(len(rows)) % 2 == 0, y[rows])
     # Very unlikely labels can correlate well too, but those that gain most describe the rows.
-    gains = abs(alike) * roots.std(axis=0) * (abs(alike) >= _LEAST_Z / np.sqrt(len(rows)))
+    gains = abs(alike) * roots.std(axis=0) * (abs(alike) >= _MIN_Z / np.sqrt(len(rows)))
     names = [str(name).partition(",")[0] for name in network.classes or ()]
     return [
         {"name": names[at], "correlation": float(alike[at]), "by": "classifier"}

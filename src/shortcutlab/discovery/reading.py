@@ -16,7 +16,7 @@ from shortcutlab._core.errors import InputError
 from shortcutlab._core.text import encodable
 from shortcutlab.discovery.corpus import split
 from shortcutlab.discovery.inputs import Inputs
-from shortcutlab.discovery.screen import LEAST_ROWS
+from shortcutlab.discovery.screen import MIN_SIDE_ROWS
 from shortcutlab.discovery.splits import FEW_VALUES
 from shortcutlab.readers.containers import is_missing, to_array
 from shortcutlab.readers.pictures import SUFFIXES, pictures_under
@@ -126,7 +126,7 @@ def kind_of(values: Any, *, is_alone: bool = False) -> str:
     phrases = [each for each in texts if " " in each.strip() or not each.isascii()]
     if sum(len(split(each[:200])) >= 2 for each in phrases) >= len(texts) / 2:
         return TEXT
-    return UNREAD if present.value_counts().max() < 2 * LEAST_ROWS else COLUMN
+    return UNREAD if present.value_counts().max() < 2 * MIN_SIDE_ROWS else COLUMN
 
 
 def plain_column(values: pd.Series) -> pd.Series:

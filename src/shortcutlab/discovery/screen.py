@@ -1,7 +1,7 @@
 """Score many yes-or-no properties at once by how the model's outputs follow them.
 
 The score is a z statistic: the outputs of the rows that have the property, less those expected of
-their labels. It only orders the search. Nothing is claimed on its strength.
+their labels. It only ranks the proposals, and is not the test that confirms them.
 """
 
 from dataclasses import dataclass
@@ -17,17 +17,17 @@ from shortcutlab.stats.intervals import Array
 from shortcutlab.stats.metrics import Codes, Floats
 
 MAX_CLASSES = 32  # Classes whose outputs are followed: those in the most errors.
-LEAST_ROWS = 5  # On either side of a property, among the search rows.
-LEAST_Z = 2.5
+MIN_SIDE_ROWS = 5  # On either side of a property, among the search rows.
+MIN_Z = 2.5
 OWN_SHARE = 0.6  # Of its pull, what a property must keep when better ones are held fixed.
-_FURTHEST = 4.0  # Standard deviations at which an output is clipped.
-_MOSTLY = 0.8  # Of the variance.
+_CLIP = 4.0  # Standard deviations at which an output is clipped.
+_UNCHANGED_VARIANCE = 0.8  # A control that leaves this share of the variance changes nothing.
 _CONTROL_BINS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Screen:
-    """The search rows, and what is to be explained in them.
+    """The search rows, and the residuals that properties are scored against.
 
     Attributes:
         rows: Their positions among all the rows.
@@ -41,7 +41,7 @@ class Screen:
 
     @classmethod
     def of_outputs(cls, sample: Sample, rows: Codes) -> Self:
-        """Follow each class's prediction and, if there are scores, its score in equal parts."""
+        """Take each class's prediction as the target and, with equal weight, any score of it."""
         y, predictions = sample.y[rows], sample.predictions[rows]
         wrong = predictions != y
         involved = np.r_[y[wrong], predictions[wrong & (predictions >= 0)]]
@@ -50,7 +50,7 @@ class Screen:
         outputs: Floats = np.zeros((len(rows), len(classes)))
         for scored in (False, True)[: 1 + (sample.scores is not None)]:
             each = np.column_stack([sample.output(int(k), scored)[rows] for k in classes])
-            outputs += _standardised(each, y).clip(-_FURTHEST, _FURTHEST)
+            outputs += _standardised(each, y).clip(-_CLIP, _CLIP)
         for values, is_numeric in sample.controls:
             column = pd.Series(values[rows])
             bins = column.rank(pct=True) * _CONTROL_BINS // 1 if is_numeric else column
@@ -62,14 +62,14 @@ class Screen:
         y = self.y[:count]
         return Screen(self.rows[:count], y, centred(self.residuals[:count], y))
 
-    def beside(self, mask: Array) -> "Screen | None":
-        """Return a screen of what a property leaves unexplained, unless that is nearly all."""
+    def controlling_for(self, mask: Array) -> "Screen | None":
+        """Return a screen with a property regressed out, or None if that changes little."""
         left = centred(self.residuals, 2 * self.y + mask)
-        is_changed = (left.var(axis=0) < _MOSTLY * self.residuals.var(axis=0)).any()
+        is_changed = (left.var(axis=0) < _UNCHANGED_VARIANCE * self.residuals.var(axis=0)).any()
         return Screen(self.rows, self.y, _standardised(left, self.y)) if is_changed else None
 
-    def following(self, values: Array) -> "Screen":
-        """Return a screen of the same rows for something else that is to be explained."""
+    def with_target(self, values: Array) -> "Screen":
+        """Return a screen of the same rows with ``values`` in place of the outputs."""
         return Screen(self.rows, self.y, _standardised(values[:, None], self.y))
 
     @cached_property
@@ -91,8 +91,8 @@ class Screen:
         """Score properties by their sums of `residuals` and their rows of each label."""
         rows = np.asarray(counts.sum(axis=1))
         spread = counts @ self._variances - (counts * counts) @ (self._variances.T / self.sizes).T
-        enough = (rows >= LEAST_ROWS) & (rows <= len(self.y) - LEAST_ROWS)
-        # Less than one row's worth of spread: the label all but decides the property.
+        enough = (rows >= MIN_SIDE_ROWS) & (rows <= len(self.y) - MIN_SIDE_ROWS)
+        # A variance below 1 means that the label all but decides the property.
         return np.asarray((abs(sums) / np.sqrt(spread.clip(1))).max(axis=1) * enough)
 
     def totals(self, masks: Any) -> tuple[Floats, Any]:

@@ -22,7 +22,7 @@ from shortcutlab.discovery.interventions import intervene
 from shortcutlab.discovery.merging import Tested, merge
 from shortcutlab.discovery.results import Candidate
 from shortcutlab.discovery.rules import Direction, Rule, measures_of
-from shortcutlab.discovery.screen import LEAST_Z, Screen, correlations
+from shortcutlab.discovery.screen import MIN_Z, Screen, correlations
 from shortcutlab.discovery.selection import MAX_TESTED, SAME, shortlist, split_rows
 from shortcutlab.discovery.sources import directions, pixels
 from shortcutlab.discovery.sources.base import Edits, Proposal, Source, best, propose_readable
@@ -32,13 +32,13 @@ from shortcutlab.stats.pulls import Pull
 
 MAX_DETAILED = 10  # Confirmed candidates that are edited, and shown with examples.
 _MAX_LABELS = 12  # Labels whose share of rows with the property is kept.
-_TWINS = 2
+_MAX_DUPLICATES = 2
 _DOUBTS = ("same_as_class", "no_clusters")
 
 
 def _rank(tested: Tested) -> tuple[float, ...]:
     status = list(sentences.STATUSES).index(tested.outcome.status)
-    if tested.outcome.status in _DOUBTS:  # The most errors would put the answer itself first.
+    if tested.outcome.status in _DOUBTS:  # By errors, the prediction itself would come first.
         return (status,)
     # By the lower limit, since the estimate for a common property with a slight pull is noisy.
     return status, -round(tested.errors.low, 6), -round(tested.errors.value, 6), -tested.listed.z
@@ -73,8 +73,8 @@ class Searcher:
         )
         self.search_rows, self.held = parts
         self._screen = Screen.of_outputs(self._sample, self.search_rows)
-        self._fresh = confirming.take(self._sample, self.held)
-        self.errors = int(np.sum(self._fresh.y != self._fresh.predictions))
+        self._held_sample = confirming.take(self._sample, self.held)
+        self.errors = int(np.sum(self._held_sample.y != self._held_sample.predictions))
         searches = {name: each.propose(inputs, self._screen) for name, each in sources.items()}
         self.searched = [
             {"source": name, "what": sources[name].tries, "tried": each.tried}
@@ -87,13 +87,17 @@ class Searcher:
                 "or categories, beside those that are given as other arguments."
             )
         proposals = [found for each in searches.values() for found in each.proposals]
-        self._listed = shortlist(proposals + self._behind(proposals), inputs, self._screen)
+        self._listed = shortlist(
+            proposals + self._weaker_proposals(proposals), inputs, self._screen
+        )
 
-    def _behind(self, proposals: list[Proposal]) -> list[Proposal]:
+    def _weaker_proposals(self, proposals: list[Proposal]) -> list[Proposal]:
         """Search again with the best property held fixed, since a strong cue hides a weak one."""
         readable = best((each for each in proposals if not isinstance(each.rule, Direction)), 1)
         if not readable or not (
-            screen := self._screen.beside(readable[0].rule.holds(self._inputs)[self.search_rows])
+            screen := self._screen.controlling_for(
+                readable[0].rule.holds(self._inputs)[self.search_rows]
+            )
         ):
             return []
         found = propose_readable(self._sources.values(), self._inputs, screen)
@@ -102,12 +106,16 @@ class Searcher:
     @cached_property
     def _tested(self) -> list[Tested]:
         masks = [each.rule.holds(self._inputs) for each in self._listed]
-        outcomes = confirming.confirm(self._fresh, [mask[self.held] for mask in masks], self._doubt)
+        outcomes = confirming.confirm(
+            self._held_sample, [mask[self.held] for mask in masks], self._doubt
+        )
         found = []
         for listed, mask, outcome in zip(self._listed, masks, outcomes, strict=True):
             errors = Interval(0.0, 0.0, 0.0)
             if outcome.pull and outcome.pull.sign in ("pulled", "unexplained"):
-                errors = confirming.errors_explained(self._fresh, mask[self.held], outcome.pull)
+                errors = confirming.errors_explained(
+                    self._held_sample, mask[self.held], outcome.pull
+                )
             found.append(Tested(listed, mask, outcome, errors))
         return sorted(merge(found, Screen.of_outputs(self._sample, self.held)), key=_rank)
 
@@ -138,7 +146,7 @@ class Searcher:
 
     def least_pulls(self) -> list[dict[str, Any]]:
         scores = [each.z for each in self._listed if not isinstance(each.rule, Direction)]
-        z = min(scores) if len(scores) >= MAX_TESTED else LEAST_Z
+        z = min(scores) if len(scores) >= MAX_TESTED else MIN_Z
         passing = sum(each.is_confirmed for each in self._tested)
         alpha = FALSE_DISCOVERY_RATE * (passing + 1) / (len(self._listed) + 1)
         if all(each["source"] == directions.SOURCE.name for each in self.searched):
@@ -182,23 +190,25 @@ class Searcher:
         }
         agreement = 0.0
         if pull and source.kind in ("table", "own") and not is_used:
-            agrees = (mask == pull.value) == (self._fresh.predictions == pull.towards)
+            agrees = (mask == pull.value) == (self._held_sample.predictions == pull.towards)
             agreement = float(agrees.mean())
         summary = sentences.explain(record, agreement=agreement)
-        if self._passed and status == CONFIRMED and not self._is_read(rule):
+        if self._passed and status == CONFIRMED and not self._is_model_input(rule):
             summary.append(sentences.NOT_READ)
         if pull and is_detailed and status == CONFIRMED and not is_used:
-            summary += self._used_twin(tested, pull)
+            summary += self._edit_duplicates(tested, pull)
         return Candidate(**record, summary=summary, rule=rule, edit=edits and edits.add)
 
-    def _is_read(self, rule: Rule) -> bool:
+    def _is_model_input(self, rule: Rule) -> bool:
         is_column = self._sources[rule.source].kind == "table"
         columns = measures_of(rule) if is_column else filter(None, [rule.field])
         return all(name in self._inputs.places for name in columns)
 
     def _edits(self, rule: Rule) -> Edits | None:
         make = self._sources[rule.source].edits
-        return make(rule, self._inputs, self._screen) if make and self._is_read(rule) else None
+        return (
+            make(rule, self._inputs, self._screen) if make and self._is_model_input(rule) else None
+        )
 
     def _intervene(
         self, mask: Array, edits: Edits | None, pull: Pull | None
@@ -208,16 +218,16 @@ class Searcher:
         order = stream(self._seed, "discovery", "edits").permutation(self.held)
         return intervene(*self._passed, self._rows, order, mask, edits, pull, self._threshold)
 
-    def _used_twin(self, tested: Tested, pull: Pull) -> list[str]:
-        """Edit a merged column too, since a model may read either of two that say the same."""
-        for rule, holds in tested.listed.also[:_TWINS]:
+    def _edit_duplicates(self, tested: Tested, pull: Pull) -> list[str]:
+        """Edit columns that were merged into a candidate too, as the model may read either."""
+        for rule, holds in tested.listed.also[:_MAX_DUPLICATES]:
             if not self._passed or self._sources[rule.source].kind != "table":
                 continue
             mask = rule.holds(self._inputs)
             if abs(correlations(mask[:, None], tested.mask, self._rows.y)) >= SAME:
                 its_pull = replace(pull, value=int(bool(pull.value) == holds))
                 if sentences.use_is_shown(self._intervene(mask, self._edits(rule), its_pull)):
-                    return [sentences.used_twin(self._inputs.name(rule, holds))]
+                    return [sentences.duplicate_is_used(self._inputs.name(rule, holds))]
         return []
 
     def _goes_with(self, mask: Array) -> list[dict[str, Any]]:
@@ -229,8 +239,8 @@ class Searcher:
         return found
 
     def _label_shares(self, mask: Array, pull: Pull | None) -> list[dict[str, Any]]:
-        rows = np.bincount(self._fresh.y, minlength=self._sample.classes)
-        shares = np.bincount(self._fresh.y, mask, len(rows)) / rows.clip(1)
+        rows = np.bincount(self._held_sample.y, minlength=self._sample.classes)
+        shares = np.bincount(self._held_sample.y, mask, len(rows)) / rows.clip(1)
         telling = abs(shares - mask.mean()) + (np.arange(len(rows)) == (pull and pull.towards))
         return [
             {

@@ -1,4 +1,4 @@
-"""Split the rows, and shortlist the proposals that say different things."""
+"""Split the rows, and shortlist the proposals that are not redundant."""
 
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ import pandas as pd
 from shortcutlab._core.randomness import stream
 from shortcutlab.discovery.inputs import Inputs
 from shortcutlab.discovery.rules import Direction, Rule
-from shortcutlab.discovery.screen import LEAST_Z, OWN_SHARE, Screen, centred
+from shortcutlab.discovery.screen import MIN_Z, OWN_SHARE, Screen, centred
 from shortcutlab.discovery.sources.base import Proposal, best
 from shortcutlab.stats.comparison import Sample
 from shortcutlab.stats.metrics import Codes, Floats
@@ -17,14 +17,14 @@ SEARCH_SHARE = 0.4
 MAX_TESTED = 50
 _EACH_SOURCE = 300
 _MAX_ROWS = 20_000  # Of the search rows, on which proposals are compared with each other.
-SAME = 0.7  # The correlation within labels from which two properties say the same.
+SAME = 0.7  # The correlation within labels from which two properties are redundant.
 _ALIKE = 0.3  # From this one, a property that has no pull of its own is listed with the other.
 _ALSO = 5
 
 
 @dataclass
-class Listed:
-    """A shortlisted property, and others that say the same if they hold (True) or fail."""
+class Shortlisted:
+    """A shortlisted property, and others that are equivalent when they hold (True) or fail."""
 
     rule: Rule
     z: float
@@ -49,8 +49,8 @@ def split_rows(sample: Sample, seed: int) -> tuple[Codes, Codes]:
 
 def shortlist(
     proposals: list[Proposal], inputs: Inputs, screen: Screen, most: int = MAX_TESTED
-) -> list[Listed]:
-    """Take the best proposal, hold it fixed, and go on while any has a pull of its own.
+) -> list[Shortlisted]:
+    """Choose proposals by forward selection, while any has a pull beyond those chosen.
 
     A direction explains much of everything, being close to the outputs, so it is never held fixed.
     """
@@ -59,7 +59,7 @@ def shortlist(
         each
         for rows in sources.groupby(sources, sort=False).indices.values()
         for each in best((proposals[at] for at in rows), _EACH_SOURCE)
-        if each.z >= LEAST_Z
+        if each.z >= MIN_Z
     ]
     if not kept:
         return []
@@ -69,12 +69,12 @@ def shortlist(
     products = columns.T @ columns
     alike = abs(products)
     z = np.array([each.z for each in kept])
-    chosen = _forward(
+    chosen = _forward_selection(
         products, columns.T @ screen.residuals, z * ~is_direction, len(screen.y), most
     )
     readable = list(chosen)
     chosen += np.flatnonzero(is_direction).tolist()
-    listed = {at: Listed(kept[at].rule, kept[at].z) for at in chosen}
+    listed = {at: Shortlisted(kept[at].rule, kept[at].z) for at in chosen}
     for at in np.argsort(-z, kind="stable"):
         if at not in listed and alike[at, readable].max(initial=0) >= _ALIKE:
             nearest = readable[alike[at, readable].argmax()]
@@ -91,8 +91,10 @@ def _unit_columns(rules: list[Rule], inputs: Inputs, screen: Screen) -> Floats:
     return np.asarray(columns / np.linalg.norm(columns, axis=0).clip(1e-6))
 
 
-def _forward(products: Floats, sums: Floats, z: Floats, rows: int, most: int) -> list[int]:
-    """Choose columns one by one, each time taking the chosen one's part out of all the others."""
+def _forward_selection(
+    products: Floats, sums: Floats, z: Floats, rows: int, most: int
+) -> list[int]:
+    """Return the columns that forward selection chooses, from their Gram matrix ``products``."""
     clearest = np.arange(len(sums)), abs(sums).argmax(axis=1)
     at_first, is_open, chosen = sums[clearest], z > 0, list[int]()
     variances = np.ones(sums.shape[1])
@@ -103,7 +105,7 @@ def _forward(products: Floats, sums: Floats, z: Floats, rows: int, most: int) ->
         is_open &= lengths > 1 - SAME**2
         left = np.minimum(z, abs(own / np.sqrt(variances)).max(axis=1))
         left *= is_open & (keeps | (lengths > 1 - _ALIKE**2))
-        if left.max() < LEAST_Z:
+        if left.max() < MIN_Z:
             break
         chosen.append(at := int((left if chosen else z).round(3).argmax()))
         variances = (variances - own[at] ** 2 / rows).clip(1e-3)

@@ -70,11 +70,11 @@ def explain(candidate: Record, *, agreement: float = 0) -> list[str]:
 
 
 def use_is_shown(records: Sequence[Record]) -> bool:
-    """Say whether an edit moved the answers as the pull foretells, and a control did much less."""
-    return bool(_telling(records))
+    """Say whether an edit moved the answers as the pull predicts, and a control did much less."""
+    return bool(_effective_edits(records))
 
 
-def _telling(records: Sequence[Record]) -> list[Record]:
+def _effective_edits(records: Sequence[Record]) -> list[Record]:
     neutral = max(
         (_size(each) for each in records if each["role"] == "control" and each["rows"]), default=0
     )
@@ -100,7 +100,7 @@ def _interventions(records: Sequence[Record], towards: Any) -> list[str]:
             "Editing it did not clearly move the answers that way, or did no more than a neutral "
             "edit. It may only go with something else that the model reads."
         ]
-    best = _telling(records)[0]
+    best = _effective_edits(records)[0]
     return [
         f"The model uses it. {'Adding it' if best['role'] == 'add' else 'Taking it away'} changes "
         f"{percent(best['answers_changed']['value'])} of {best['rows']:,} answers, and the rate of "
@@ -108,7 +108,7 @@ def _interventions(records: Sequence[Record], towards: Any) -> list[str]:
     ]
 
 
-def used_twin(name: str) -> str:
+def duplicate_is_used(name: str) -> str:
     return f"Edits do show that it uses {name}, which says much the same."
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from shortcutlab.discovery.rules import as_levels, as_numbers
-from shortcutlab.discovery.screen import LEAST_ROWS, Screen, indicators
+from shortcutlab.discovery.screen import MIN_SIDE_ROWS, Screen, indicators
 from shortcutlab.stats.intervals import Array
 from shortcutlab.stats.metrics import Codes, Floats
 
@@ -17,12 +17,12 @@ Split = tuple[float, dict[str, Any]]
 _BINS, _RANGE_BINS = 200, 20
 FEW_VALUES = 12  # So few whole numbers may be codes, and each is tried alone too.
 _VALUES_KEPT = 10
-_GAIN, _LEAST_GAIN = 1.15, 1.5
+_GAIN, _MIN_GAIN = 1.15, 1.5
 
 
 def beats(z: Any, simpler: Any) -> Any:
     """Say whether a property does so much better than a simpler one as to be worth naming."""
-    return z > np.maximum(_GAIN * simpler, simpler + _LEAST_GAIN)
+    return z > np.maximum(_GAIN * simpler, simpler + _MIN_GAIN)
 
 
 def best_splits(column: pd.Series, screen: Screen, *, ranges: bool = True) -> Iterator[Split]:
@@ -53,7 +53,7 @@ def _by_values(codes: Codes, levels: Array, screen: Screen) -> Iterator[Split]:
     for level in np.argsort(-each, kind="stable")[:_VALUES_KEPT]:
         yield float(each[level]), {"values": (levels[level],)}
     rows = counts.sum(axis=1)
-    if len(common := np.flatnonzero(rows >= LEAST_ROWS)) < 4:
+    if len(common := np.flatnonzero(rows >= MIN_SIDE_ROWS)) < 4:
         return
     # Several values may act as one, such as the hospitals that share a scanner.
     means = sums[common] / rows[common, None]

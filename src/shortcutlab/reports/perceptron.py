@@ -16,7 +16,7 @@ __all__ = ["perceptron_figure"]
 
 _COLOURS = dict(zip(("naive", "discriminant", "corrected", "oracle"), SERIES, strict=False))
 _TIMES = np.geomspace(1e-2, 1e6, 161)
-_TIMES_A_DECADE = 20
+_TIMES_PER_DECADE = 20
 
 
 def perceptron_figure(data: Rectangles | None = None, *, activation: str = "tanh") -> Figure:
@@ -49,7 +49,7 @@ def _draw_plane(
         axes.add_patch(Rectangle((x, y), 2 * half[0], 2 * half[1], color=NOISE, alpha=0.18, lw=0))
         name = f"y = {sign:+}".replace("-", "−")
         axes.text(sign * (centre[0] + half[0] / 3), sign * centre[1] * 2, name, ha="center")
-    for w in path[::_TIMES_A_DECADE]:
+    for w in path[::_TIMES_PER_DECADE]:
         axes.axline((0, 0), (-w[1], w[0]), color=INK, linewidth=0.5, alpha=0.5)
     for name, w in classifiers.items():
         axes.axline((0, 0), (-w[1], w[0]), color=_COLOURS[name])

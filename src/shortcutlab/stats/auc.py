@@ -31,7 +31,7 @@ def auc_by_cell(
 def auc_influence(
     scores: Floats, positive: Array, cells: Codes, count: int
 ) -> tuple[Floats, Floats]:
-    """Return each cell's AUC, and each row's share in its error. Ties count as a half."""
+    """Return each cell's AUC, and each row's influence on it. Ties count as a half."""
     levels, rank = np.unique(scores, return_inverse=True)
     ties, tie = (np.arange(len(levels)), rank)
     if count > 1:
@@ -77,7 +77,7 @@ def _variance(influence: Floats, cells: Codes, count: int, subjects: Codes | Non
 
 
 def _limits(value: Floats, variance: Floats, units: Array, most: Array, few: bool) -> Interval:
-    """With ``few``, the variance rests on the units alone, and pays for that as in a t test."""
+    """With ``few``, the variance is estimated from the subjects, so Student's t widens it."""
     from scipy.special import ndtri, stdtrit
 
     known = np.nan_to_num(value).clip(0, 1)

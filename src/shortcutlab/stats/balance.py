@@ -20,11 +20,11 @@ _BLOCK = 50_000  # Rows whose terms are built at a time.
 _MAX_KNOTS = 20
 _MAX_JOINT_TERMS = 400
 _MAX_LEAVES = 32
-_ROWS_A_TERM = 10
+_ROWS_PER_TERM = 10
 _WEAK_PENALTY = 100.0  # The inverse of a penalty that only keeps a separable fit finite.
 # With less overlap than this, in rows and as a share of the smaller side, the controls decide the
 # side, and only rows at the boundary would be compared.
-_LEAST_OVERLAP, _LEAST_OVERLAP_SHARE = 2, 0.02
+_MIN_OVERLAP, _MIN_OVERLAP_SHARE = 2, 0.02
 
 
 class Controls:
@@ -42,7 +42,7 @@ class Controls:
             joint = self._patterns * (codes.max() + 1) + codes
             _, first, self._patterns = np.unique(joint, return_index=True, return_inverse=True)
         rows = len(self._patterns) / classes
-        self._affordable = min(rows / _ROWS_A_TERM, _MAX_JOINT_TERMS)
+        self._affordable = min(rows / _ROWS_PER_TERM, _MAX_JOINT_TERMS)
         self._knots = int(np.clip(np.cbrt(rows), 2, _MAX_KNOTS))
         ranks = np.column_stack(coded).astype(np.int32)
         self._ranks = ranks[first]  # Of each pattern.
@@ -51,7 +51,7 @@ class Controls:
             return
         leaves = int(np.clip(self._affordable / 5, 2, _MAX_LEAVES))
         tree = DecisionTreeRegressor(
-            max_leaf_nodes=leaves, min_samples_leaf=_ROWS_A_TERM, random_state=0
+            max_leaf_nodes=leaves, min_samples_leaf=_ROWS_PER_TERM, random_state=0
         )
         self._leaves = np.unique(tree.fit(ranks, outputs).apply(self._ranks), return_inverse=True)
         self._numeric = [numeric for _, numeric in columns]
@@ -68,7 +68,7 @@ class Controls:
         fit = LogisticRegression(C=_WEAK_PENALTY, solver="newton-cholesky", tol=1e-7)
         fit.fit(terms, side, sample_weight=np.bincount(position, weights))
         balanced = weights * abs(side - fit.predict_proba(terms)[:, 1])[position]
-        least = max(_LEAST_OVERLAP, _LEAST_OVERLAP_SHARE * np.bincount(sides, weights).min())
+        least = max(_MIN_OVERLAP, _MIN_OVERLAP_SHARE * np.bincount(sides, weights).min())
         return np.asarray(balanced * (balanced.sum() / 2 >= least))
 
     def _all_terms(self, patterns: Codes) -> Any:

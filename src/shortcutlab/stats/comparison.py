@@ -79,12 +79,12 @@ class Sample:
 
 
 class Errors(NamedTuple):
-    """For each side and class, the kinds of error, as rates or as scores that rise with them."""
+    """The error rates of each side and class, or mean scores that rise with those rates."""
 
     missed: Interval  # Rows of that label are not given the class.
     false: Interval  # Rows of other labels are given the class.
     others: Interval  # Rows of other labels are not given their own class.
-    stray: Interval  # Rows of other labels are given neither their own class nor this one.
+    elsewhere: Interval  # Rows of other labels are given neither their own class nor this one.
     own_rows: Floats
     other_rows: Floats
 
@@ -111,13 +111,15 @@ class Sides:
                 self.weights[at] = sample.balancer.balance(
                     self.rows[at], self.side[at], self.weights[at]
                 )
-            # A label that cannot be balanced is not compared, but still lends wrong labels.
+            # A label that cannot be balanced is not compared, but its rows may be mislabelled.
             self.overlaps = np.asarray(self._by_cell(self.weights).all(axis=0))
             self.weights[~self.overlaps[self.y]] = 1
         self.totals = self._by_cell(self.weights).clip(1e-300)
-        self.worth = self.totals**2 / self._by_cell(self.weights**2).clip(1e-300)
-        strays = self.strays(sample.label_noise)
-        self.compared = self.overlaps & (self.counts > strays + 2 * np.sqrt(strays)).all(axis=0)
+        self.effective = self.totals**2 / self._by_cell(self.weights**2).clip(1e-300)
+        mislabelled = self.mislabelled(sample.label_noise)
+        self.compared = self.overlaps & (self.counts > mislabelled + 2 * np.sqrt(mislabelled)).all(
+            axis=0
+        )
 
     @cached_property
     def spread(self) -> Floats:
@@ -132,8 +134,8 @@ class Sides:
         variances = self._by_cell(self.weights * left**2) / self.totals
         return np.asarray(np.sqrt(variances @ (self.compared * self.counts.min(axis=0))))
 
-    def strays(self, noise: Array | float) -> Array:
-        """Return the rows of any one label that wrong labels alone would give each side."""
+    def mislabelled(self, noise: Array | float) -> Array:
+        """Return how many rows of any one label each side would have from label noise alone."""
         each = np.asarray(noise)[..., None, None] / (self.sample.classes - 1)
         return np.asarray(each * self.counts.sum(axis=1, keepdims=True))
 
@@ -147,7 +149,7 @@ class Comparison:
     def __init__(self, sides: Sides, alpha: float, *, scored: bool = False) -> None:
         self.sides, self.sample, self.alpha, self.scored = sides, sides.sample, alpha, scored
         self.means, self.variances = self._score_moments() if scored else self._rate_moments()
-        self._pooling = sides.compared / (1 / sides.worth.clip(1e-9)).sum(axis=0)
+        self._pooling = sides.compared / (1 / sides.effective.clip(1e-9)).sum(axis=0)
 
     def errors(self, noise: float) -> Errors:
         """Return the kinds of error, if a share ``noise`` of the labels is wrong.
@@ -155,10 +157,10 @@ class Comparison:
         Other labels are pooled with the same weights on both sides, so that the sides' different
         mixes of labels do not show as a difference in errors.
         """
-        true, gain = self._true_means(noise)
+        true, inflation = self._true_means(noise)
         own_rows, other_rows = self._effective_rows
-        doubt = self._pooling**2 / self.sides.worth.clip(1e-9)
-        other_gain = np.sqrt(_mean_of_rest(gain**2, doubt)).clip(1)
+        pooled_variance = self._pooling**2 / self.sides.effective.clip(1e-9)
+        other_inflation = np.sqrt(_mean_of_rest(inflation**2, pooled_variance)).clip(1)
 
         def kinds(table: Floats) -> list[Floats]:
             own = np.einsum("sjj->sj", table)
@@ -171,29 +173,33 @@ class Comparison:
             return [top - own, false, top - others, top - others - false]
 
         own_spread = np.einsum("sjj->sj", self.variances)
-        spreads = [own_spread, *kinds(self.variances)[1:], _mean_of_rest(own_spread, doubt)]
+        spreads = [
+            own_spread,
+            *kinds(self.variances)[1:],
+            _mean_of_rest(own_spread, pooled_variance),
+        ]
         found = map(
             self._interval,
             as_errors(self.means),
             as_errors(true),
             spreads,
             [own_rows, *[other_rows] * 3],
-            [gain, *[other_gain] * 3],
+            [inflation, *[other_inflation] * 3],
             [self.alpha] * 4,
         )
-        missed, false, others, stray = found
-        return Errors(missed, false, others, stray, own_rows, other_rows)
+        missed, false, others, elsewhere = found
+        return Errors(missed, false, others, elsewhere, own_rows, other_rows)
 
     def by_label(self, alpha: float, classes: slice = slice(None)) -> Interval:
         """Return the mean outputs, of shape (sides, labels, classes), under the declared noise."""
-        true, gain = self._true_means(self.sample.label_noise)
-        rows = self.sides.worth
+        true, inflation = self._true_means(self.sample.label_noise)
+        rows = self.sides.effective
         if self.sample.subjects is not None:
             own = self.sample.output(self.sample.y, self.scored)
             totals = self._totals(own, self.sides.cells, rows.size, self.sides.weights)
             rows = totals.effective_rows(alpha).reshape(rows.shape)
         tables = self.means[..., classes], true[..., classes], self.variances[..., classes]
-        return self._interval(*tables, rows[..., None], gain[..., None], alpha)
+        return self._interval(*tables, rows[..., None], inflation[..., None], alpha)
 
     def widening(self, of: int, weights: Floats) -> float:
         """Return the factor for the interval of a class's mean difference over the labels."""
@@ -210,10 +216,10 @@ class Comparison:
         """
         counts, means = self.sides.counts, self.means[..., of]
         seen = (means[side] - means[1 - side]).clip(0)
-        strays = self.sides.strays(_NOISE_GRID)
+        mislabelled = self.sides.mislabelled(_NOISE_GRID)
         overall = (counts * means).sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
-        true = (counts * means - strays * overall) / (counts - strays).clip(1e-9)
-        left = (true[:, side] - true[:, 1 - side]) * (counts > strays).all(axis=1)
+        true = (counts * means - mislabelled * overall) / (counts - mislabelled).clip(1e-9)
+        left = (true[:, side] - true[:, 1 - side]) * (counts > mislabelled).all(axis=1)
         gone = np.maximum(left, -seen) @ (self._pooling * seen) <= 0
         return float(_NOISE_GRID[gone.argmax()]) if gone.any() else None
 
@@ -222,14 +228,20 @@ class Comparison:
         counts = self.sides.counts
         if noise == 0:
             return self.means, np.ones(counts.shape)
-        strays = self.sides.strays(noise) * self.sides.compared
+        mislabelled = self.sides.mislabelled(noise) * self.sides.compared
         overall = np.einsum("sj,sjk->sk", counts, self.means) / counts.sum(axis=1)[:, None]
-        excess = (strays / (counts - strays).clip(1e-9))[..., None]
-        gain = (1 + excess[..., 0]) * (1 - noise / (self.sample.classes - 1))
-        return self.means + excess * (self.means - overall[:, None]), gain.clip(1)
+        excess = (mislabelled / (counts - mislabelled).clip(1e-9))[..., None]
+        inflation = (1 + excess[..., 0]) * (1 - noise / (self.sample.classes - 1))
+        return self.means + excess * (self.means - overall[:, None]), inflation.clip(1)
 
     def _interval(
-        self, seen: Floats, true: Floats, spread: Floats, rows: Floats, gain: Floats, alpha: float
+        self,
+        seen: Floats,
+        true: Floats,
+        spread: Floats,
+        rows: Floats,
+        inflation: Floats,
+        alpha: float,
     ) -> Interval:
         """Return limits for ``true``: those for what is ``seen``, widened for the wrong labels."""
         rows = rows.clip(1e-9)
@@ -239,15 +251,19 @@ class Comparison:
             _, low, high = intervals.proportion(seen.clip(0, 1) * rows, rows, alpha)
             below, above = seen - low, high - seen
         chance = ndtri(alpha / 2) * (true - seen) / np.sqrt(rows)  # In how many labels are wrong.
-        found = true, true - gain * np.hypot(below, chance), true + gain * np.hypot(above, chance)
+        found = (
+            true,
+            true - inflation * np.hypot(below, chance),
+            true + inflation * np.hypot(above, chance),
+        )
         return Interval(*(part if self.scored else part.clip(0, 1) for part in found))
 
     @cached_property
     def _effective_rows(self) -> Floats:
-        """The worth in independent rows of each class's own label, and of the others, by side."""
+        """The effective sample size of each class's own label, and of the others, by side."""
         sides, pooling = self.sides, self._pooling
-        others = _rest(pooling) ** 2 / _rest(pooling**2 / sides.worth.clip(1e-9))
-        rows = np.array([sides.worth * sides.compared, others * (_rest(sides.compared) >= 1)])
+        others = _rest(pooling) ** 2 / _rest(pooling**2 / sides.effective.clip(1e-9))
+        rows = np.array([sides.effective * sides.compared, others * (_rest(sides.compared) >= 1)])
         if self.sample.subjects is None:
             return rows
         weights = sides.weights * (pooling / sides.totals).ravel()[sides.cells]
@@ -255,12 +271,12 @@ class Comparison:
         for label in range(self.sample.classes):
             cells = 2 * (sides.y != label) + sides.side
             totals = self._totals(self.sample.output(label, self.scored), cells, 4, weights)
-            worth = totals.effective_rows(self.alpha)
+            effective = totals.effective_rows(self.alpha)
             if self.sample.classes > 2:
                 right = self._totals(own, cells, 4, weights)
-                worth = np.minimum(worth, right.effective_rows(self.alpha))
+                effective = np.minimum(effective, right.effective_rows(self.alpha))
             signs = np.array([-1, 1, -1, 1]) / totals.errors().clip(1e-12)
-            rows[..., label] = worth.reshape(2, 2) / totals.widening(signs, self.alpha) ** 2
+            rows[..., label] = effective.reshape(2, 2) / totals.widening(signs, self.alpha) ** 2
         return rows
 
     def _totals(self, output: Array, cells: Codes, size: int, weights: Floats) -> SubjectTotals:

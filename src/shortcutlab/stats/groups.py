@@ -71,9 +71,9 @@ def cell_means(values: Floats, cells: Codes) -> Floats:
 def stratified_folds(
     cells: Codes, folds: int, rng: np.random.Generator, subjects: Codes | None = None
 ) -> Codes:
-    """Deal each cell's rows out to ``folds`` folds in turn, and return every row's fold.
+    """Return each row's fold, with every cell spread evenly over the ``folds``.
 
-    With ``subjects``, whole subjects are dealt out, each as a member of its rarest cell. With
+    With ``subjects``, each subject goes to one fold, stratified by its rarest cell. With
     fewer subjects than folds, some folds stay empty.
     """
     if subjects is not None:

@@ -21,13 +21,13 @@ from shortcutlab.stats.metrics import Floats
 # A million rows can establish a difference that matters to no one.
 NEGLIGIBLE = 0.01  # In a rate; less for false predictions of a class with under 10% of the rows.
 NEGLIGIBLE_SHIFT = 0.1  # In a score, in standard deviations within a label.
-LARGE = 0.2  # A change in a rate that a clearance must rule out, or put down to harder rows.
-_LEAST_DEVIATION = 0.05  # Scores that hardly vary must not make a tiny shift look large.
+LARGE = 0.2  # A change in a rate that "no reliance" must rule out, or explain by harder rows.
+_MIN_DEVIATION = 0.05  # Scores that hardly vary must not make a tiny shift look large.
 _EVENNESS = 1 / 2  # Harder rows raise each kind of error by at least this share of another's rise.
 _IF_BOTH_RISE = 1 / 4  # That share is cut to this part, once both kinds are seen to rise.
 _SLACK = 0.15  # Among more than two classes, noise follows the probit scale only roughly.
 _HARDER_ALPHA = 0.005  # The chance that a rise by luck lets a pull pass for harder rows.
-_NOISIER = 0.4  # Of `_calming`: scores that vary a fifth less on one side than on the other.
+_NOISIER = 0.4  # Of `_shrinkage`: scores that vary a fifth less on one side than on the other.
 _FEW = 10
 _FURTHEST = 1e-9  # The least rate that a limit may have.
 
@@ -41,7 +41,7 @@ class Signs(NamedTuple):
 
 
 def read_signs(comparison: Comparison) -> Signs:
-    """Return the signs that hold with the declared share of wrong labels, and also with none.
+    """Return the findings that hold both with the declared label noise and with none.
 
     A share that was declared too high would otherwise make a pull the other way.
     """
@@ -54,13 +54,13 @@ def hidden_by_wrong_labels(comparison: Comparison) -> bool:
     return bool(comparison.sample.label_noise and _signs(comparison, 0.0).unexplained.any())
 
 
-def weigh(predicted: Signs, scored: Signs, scores: Comparison, steady: bool) -> Signs:
-    """Return the signs in the predictions, given those in the scores from which they follow.
+def reconcile(predicted: Signs, scored: Signs, scores: Comparison, steady: bool) -> Signs:
+    """Return the findings in the predictions, less any pull that the scores put in doubt.
 
     Past an off-centre threshold, harder rows can move one kind of error alone. Scores that show
-    harder rows, or ``steady`` means with a wider spread, therefore put a pull in doubt.
+    harder rows, or ``steady`` means with a wider spread, therefore put a pull in half_width.
     """
-    noisier = steady and _calming(scores).max() >= _NOISIER
+    noisier = steady and _shrinkage(scores).max() >= _NOISIER
     harder = (scored.differs.any(axis=0) | noisier) & ~scored.unexplained.any(axis=0)
     settled = steady or scored.differs.any()
     unexplained = predicted.pulled if settled else predicted.unexplained
@@ -69,7 +69,7 @@ def weigh(predicted: Signs, scored: Signs, scores: Comparison, steady: bool) -> 
 
 def deviations(comparison: Comparison) -> Floats:
     """Return the standard deviation of each class's score within each label."""
-    return np.asarray(np.sqrt(comparison.variances.min(axis=0)).clip(_LEAST_DEVIATION))
+    return np.asarray(np.sqrt(comparison.variances.min(axis=0)).clip(_MIN_DEVIATION))
 
 
 def near_guessing(score: Any, floor: float) -> Any:
@@ -77,34 +77,37 @@ def near_guessing(score: Any, floor: float) -> Any:
     return score < floor + 0.2 * (1 - floor)
 
 
-class _Kind(NamedTuple):
+class _ErrorKind(NamedTuple):
     """One kind of error on the side that is taken for the harder, and on the other."""
 
     hard: Interval
     easy: Interval
     guessing: float
 
-    def swapped(self) -> "_Kind":
-        return _Kind(self.easy, self.hard, self.guessing)
+    def swapped(self) -> "_ErrorKind":
+        return _ErrorKind(self.easy, self.hard, self.guessing)
 
     def rises(self, reach: float) -> Array:
         """Say whether it rises by more than ``reach`` times the half-width of its interval."""
         hard, easy, _ = self
-        doubt = np.hypot(hard.value - hard.low, easy.high - easy.value)
-        return np.asarray(hard.value - easy.value > reach * doubt)
+        half_width = np.hypot(hard.value - hard.low, easy.high - easy.value)
+        return np.asarray(hard.value - easy.value > reach * half_width)
 
 
 def _signs(comparison: Comparison, noise: float) -> Signs:
     errors, classes = comparison.errors(noise), comparison.sample.classes
-    missed, false, others, stray = _kinds(errors, classes, comparison.scored)
+    missed, false, others, elsewhere = _kinds(errors, classes, comparison.scored)
     recalled = missed.swapped()  # Misses, if the side that is not favoured is the harder.
+    # Three levels of significance, as multiples of an interval's half-width.
     plainly = ndtri(ALPHA) / ndtri(comparison.alpha / 2)
     clearly = ndtri(_HARDER_ALPHA) / ndtri(comparison.alpha / 2)
     firmly = ndtri(comparison.alpha / 8) / ndtri(comparison.alpha / 2)
-    calmer = _calming(comparison) if comparison.scored else np.ones(2)
+    shrinkage = _shrinkage(comparison) if comparison.scored else np.ones(2)
     slack = _SLACK if classes > 2 and not comparison.scored else 0
 
-    def excess(lead: _Kind, follow: _Kind, most: Floats, *, lenient: bool = True) -> Interval:
+    def excess(
+        lead: _ErrorKind, follow: _ErrorKind, most: Floats, *, lenient: bool = True
+    ) -> Interval:
         share = np.where(lenient & follow.rises(plainly), _IF_BOTH_RISE, 1)
         return _excess(lead, follow, share, most[:, None], slack)
 
@@ -114,21 +117,21 @@ def _signs(comparison: Comparison, noise: float) -> Signs:
             excess(recalled, others.swapped(), most[::-1], lenient=lenient).low > 0
         )
         if classes > 2 and not comparison.scored:  # The errors go to this class and no other.
-            alone = excess(false, stray, most, lenient=lenient).low > 0
+            alone = excess(false, elsewhere, most, lenient=lenient).low > 0
             found |= alone & false.rises(1) & (first.value > 0)
         return np.asarray(found)
 
     own_matters, false_matters = _matters(comparison, errors)
     matters = own_matters | false_matters
-    pulled = beyond_harder(calmer, lenient=True) & matters
+    pulled = beyond_harder(shrinkage, lenient=True) & matters
     by_own, by_others = recalled.rises(firmly) & own_matters, false.rises(firmly) & false_matters
     also = missed.rises(clearly)
     if classes > 2:
-        also |= (others if comparison.scored else stray).rises(clearly)
+        also |= (others if comparison.scored else elsewhere).rises(clearly)
     unexplained = (by_own & ~others.swapped().rises(clearly)) | (by_others & ~also)
     # In predictions, growing noise looks just like a shrinking signal together with a pull. It is
     # therefore reason enough not to claim a pull, but not to rule one out.
-    unexplained |= beyond_harder(calmer * comparison.scored, lenient=False) & matters
+    unexplained |= beyond_harder(shrinkage * comparison.scored, lenient=False) & matters
     if not comparison.scored:
         # A large change passes for harder rows only if the estimates, too, are even enough. Of
         # two classes, one that outruns the other kind of error by 40 points must be shown to be.
@@ -142,11 +145,11 @@ def _signs(comparison: Comparison, noise: float) -> Signs:
         if classes == 2:
             lopsided = large & (own_lead + false_lead >= 2 * LARGE)
             unexplained |= lopsided & (first.high > 0) & (second.high > 0)
-        pulled |= by_own & _known_only_here(comparison, errors)
+        pulled |= by_own & _recognised_on_one_side(comparison, errors)
     return Signs(pulled, by_own | by_others | pulled | unexplained, unexplained | pulled)
 
 
-def _kinds(errors: Errors, classes: int, scored: bool) -> list[_Kind]:
+def _kinds(errors: Errors, classes: int, scored: bool) -> list[_ErrorKind]:
     guessing = 1 - 1 / classes, 1 / classes, 1 - 1 / classes, max(1 - 2 / classes, 1e-9)
     rows = errors.own_rows, *[errors.other_rows] * 3
     usual = np.max([kind.value.min(axis=0) for kind in errors[:3]], axis=0)
@@ -156,7 +159,9 @@ def _kinds(errors: Errors, classes: int, scored: bool) -> list[_Kind]:
         known = (count >= 1e-6).all(axis=0)  # What was not compared could be anything.
         value = np.where(known, scaled.value, 0)
         both = Interval(value, np.where(known, scaled.low, -1e6), np.where(known, scaled.high, 1e6))
-        kinds.append(_Kind(both, both.at(slice(None, None, -1)), 0 if scored else ndtri(chance)))
+        kinds.append(
+            _ErrorKind(both, both.at(slice(None, None, -1)), 0 if scored else ndtri(chance))
+        )
     return kinds
 
 
@@ -176,7 +181,9 @@ def _probits(rates: Interval, rows: Floats, usual: Floats) -> Interval:
     return Interval(value, np.minimum(low, value), np.maximum(high, value))
 
 
-def _excess(lead: _Kind, follow: _Kind, share: Floats, most: Floats, slack: float) -> Interval:
+def _excess(
+    lead: _ErrorKind, follow: _ErrorKind, share: Floats, most: Floats, slack: float
+) -> Interval:
     """Return how far ``follow`` falls short of the least rise that harder rows would give it.
 
     Noise may account for at ``most`` that share of the way to guessing.
@@ -193,7 +200,7 @@ def _excess(lead: _Kind, follow: _Kind, share: Floats, most: Floats, slack: floa
 
 
 def _propagate(function: Callable[..., Floats], parts: list[Interval]) -> Interval:
-    """Return limits for a function of independent estimates, moving each to its limits in turn."""
+    """Return limits for a function of independent estimates, by propagating their errors."""
     moved = np.repeat(np.array([part.value for part in parts])[:, None], 1 + 2 * len(parts), axis=1)
     for at, part in enumerate(parts):
         moved[at, 1 + 2 * at : 3 + 2 * at] = part.low, part.high
@@ -204,7 +211,7 @@ def _propagate(function: Callable[..., Floats], parts: list[Interval]) -> Interv
     return Interval(found[0], found[0] - below, found[0] + above)
 
 
-def _calming(comparison: Comparison) -> Floats:
+def _shrinkage(comparison: Comparison) -> Floats:
     """Return how far each side's scores may have been scaled towards 0, judged by their spread.
 
     Noise leaves a mean score where it was, but a model that is less sure shrinks mean and spread.
@@ -229,7 +236,7 @@ def _matters(comparison: Comparison, errors: Errors) -> tuple[Array, Array]:
     return own >= NEGLIGIBLE, false >= np.minimum(NEGLIGIBLE, comparison.sample.shares / 10)
 
 
-def _known_only_here(comparison: Comparison, errors: Errors) -> Array:
+def _recognised_on_one_side(comparison: Comparison, errors: Errors) -> Array:
     """Mark a class that is recognised only on a side which hardly any other label has.
 
     No other label can then be compared. But if they are all recognised on the far side, while this

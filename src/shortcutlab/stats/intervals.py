@@ -73,7 +73,7 @@ def mean(parts: Interval, weights: Array | None = None) -> Interval:
 
 
 def average(estimates: list[Interval], weights: Any = None) -> Interval:
-    """Return the mean of estimates that may share rows, by assuming that they err together."""
+    """Return the mean of estimates that may share rows, taken as perfectly correlated."""
     return Interval(*np.average(np.array(estimates, dtype=float), axis=0, weights=weights))
 
 
@@ -111,7 +111,7 @@ def worst_change(before: Array, gained: Array, lost: Array, counts: Array) -> In
 
     The change is max over h of min over g of (after_g − before_h), so it is bounded by limits for
     those differences, which are paired where g = h. Either limit picks the best of as many bounds
-    as there are groups, and pays for that. Groups that overlap are taken as independent.
+    as there are groups, so has Bonferroni's correction. Overlapping groups count as independent.
     """
     alpha = ALPHA / len(counts)
     after = (before + gained - lost).clip(0, counts)  # Fractions may round past either end.

@@ -14,8 +14,8 @@ from shortcutlab.stats.metrics import Codes, Floats
 
 _STEPS = 20
 _RIDGE = 0.2  # Of the mean variance within a label.
-_BLIND_TO_LABEL = 4.0  # How much more the labels' own means count as noise than their spread does.
-_LEAST_ROWS = 10
+_LABEL_PENALTY = 4.0  # Weight on the scatter of the labels' means, so that a cut ignores it.
+_MIN_ROWS = 10
 _DEEP = 0.6  # Of the median distance from the cut.
 
 
@@ -55,11 +55,11 @@ class TwoClusters:
             along = self._within @ weights + gap * upper[self._y]  # The lower cluster is at 0.
             spread = np.mean(chances * (along - gap) ** 2 + (1 - chances) * along**2)
             chances = expit(gap * (along - gap / 2) / max(spread, 1e-12) + logit(upper)[self._y])
-        if not _LEAST_ROWS / 2 <= chances.sum() <= len(chances) - _LEAST_ROWS / 2:
+        if not _MIN_ROWS / 2 <= chances.sum() <= len(chances) - _MIN_ROWS / 2:
             return None
         lower = self._means - upper[:, None] * shift
         apart = lower - self._shares @ lower
-        weights = np.linalg.solve(noise + _BLIND_TO_LABEL * (apart.T * self._shares) @ apart, shift)
+        weights = np.linalg.solve(noise + _LABEL_PENALTY * (apart.T * self._shares) @ apart, shift)
         return Cut(weights, float((self._shares @ lower + shift / 2) @ weights))
 
 
@@ -110,15 +110,15 @@ def separation_beside(x: Floats, along: Floats, is_label: Array, fitting: Array)
     slopes = within[:, -1] @ within[:, :-1] / max(within[:, -1] @ within[:, -1], 1e-300)
     x, within = x - np.outer(along, slopes), within[:, :-1] - np.outer(within[:, -1], slopes)
     sides = np.unique(along[fitting] > 0, return_inverse=True)[1]
-    surprise = is_label[fitting] - _means(is_label[fitting, None], sides)[sides, 0]
+    residual = is_label[fitting] - _means(is_label[fitting, None], sides)[sides, 0]
     covariance = within.T @ within / len(within)
-    scores = x @ np.linalg.solve(covariance + _ridge(covariance), surprise @ x[fitting])
+    scores = x @ np.linalg.solve(covariance + _ridge(covariance), residual @ x[fitting])
     found = []
     for side in (along > 0, along <= 0):
         # Rows near the cut may belong to the other side, and would bring its labels along.
         deep = side & ~fitting & (abs(along) >= _DEEP * np.median(abs(along[side])))
         own, rest = (scores[deep & (is_label == each)] for each in (True, False))
-        if min(len(own), len(rest)) >= _LEAST_ROWS:
+        if min(len(own), len(rest)) >= _MIN_ROWS:
             spread = max(np.sqrt((own.var() + rest.var()) / 2), 1e-300)
             found.append(
                 (own.mean() - rest.mean()) / spread - np.sqrt(1 / len(own) + 1 / len(rest))

@@ -1,8 +1,8 @@
 """Test whether attributes pull a model's outputs towards a class, on plain arrays.
 
 Each value of an attribute is compared with its other values, among rows of the same label. The
-chance of any false claim is shared (Bonferroni) among attributes, values, classes, predictions and
-scores, and the comparisons of one attribute within each value of another.
+family-wise error rate is controlled by Bonferroni's correction over attributes, values, classes,
+predictions and scores, and the comparisons of one attribute within each value of another.
 """
 
 from collections.abc import Sequence
@@ -15,16 +15,22 @@ from scipy.special import chdtrc
 from shortcutlab.stats import intervals
 from shortcutlab.stats.comparison import Comparison, Sample, Sides
 from shortcutlab.stats.groups import group_counts
-from shortcutlab.stats.harder import Signs, deviations, hidden_by_wrong_labels, read_signs, weigh
+from shortcutlab.stats.harder import (
+    Signs,
+    deviations,
+    hidden_by_wrong_labels,
+    read_signs,
+    reconcile,
+)
 from shortcutlab.stats.intervals import ALPHA, Array, Interval
 from shortcutlab.stats.metrics import Codes, Floats
 
-# What the rows show, the most pressing first.
+# The outcomes of a test, the most serious first.
 SIGNS = ("pulled", "unexplained", "harder", "none")
 MAX_PAIR_GROUPS = 400  # Combinations of two attributes' values.
 MAX_PAIRS = 5  # Pairs that are tested in full: those whose interaction is clearest.
-_PAIR_SHARE = 0.2  # Of the chance of a false claim.
-_PAIR_SCREEN = 0.01
+_PAIR_SHARE = 0.2  # Of the significance level, for the tests of pairs.
+_PAIR_SCREEN = 0.01  # The p-value of an interaction below which a pair is tested.
 _STEADY_SCORES = 0.5  # Standard deviations within which mean scores have not moved.
 # In the mean over labels, a label with fewer rows on one side counts for less.
 _FULL_WEIGHT = 30
@@ -52,7 +58,7 @@ class Pull:
 class Evidence:
     """What the rows show of one attribute. Its bounds hold for every compared label and value."""
 
-    pull: Pull | None  # The most pressing, or None if no label could be compared.
+    pull: Pull | None  # The most serious, or None if no label could be compared.
     compared: Array  # Of shape (labels, values).
     overlaps: Array  # The same, but for wrong labels.
     differs: Array  # For each value: whether its rows are seen to differ from the rest.
@@ -67,7 +73,7 @@ class Evidence:
 def find_pulls(sample: Sample, attributes: Sequence[Codes], alpha: float = ALPHA) -> list[Evidence]:
     """Return the evidence on each attribute, whose codes are −1 where it is not labelled.
 
-    ``alpha`` bounds the chance that any pull is claimed of a model that has none.
+    ``alpha`` is the family-wise error rate: of finding any pull in a model that has none.
 
     >>> y, place = np.array([0, 0, 1, 1] * 50), np.array([0, 1] * 100)
     >>> pull = find_pulls(Sample(y, predictions=place, classes=2), [place])[0].pull
@@ -121,7 +127,7 @@ def _examine(
     *,
     by_size: bool = False,
 ) -> Evidence:
-    """Compare each value with the rest, each with the chance ``alpha`` of a false claim.
+    """Test each value against the rest, at the significance level ``alpha``.
 
     A bound on the largest of many changes fails only if that one's interval does, so the bounds'
     ``bound_alpha`` need not be shared among labels, values and classes.
@@ -143,10 +149,10 @@ def _examine(
         )
         if not sides.compared.any():
             continue
-        measures = _measures(sides, alpha)
+        measures = _comparisons(sides, alpha)
         signs = [read_signs(each) for each in measures]
         if size > 2 and any(each.unexplained.any() for each in signs):
-            signs = _confirmed(signs, sample, codes, value, alpha)
+            signs = _after_reweighting(signs, sample, codes, value, alpha)
         rates = measures[0].by_label(bound_alpha)
         bounds[:, columns] = _size(_gap(rates)).max(axis=1, keepdims=True)
         false = Comparison(sides, bound_alpha).errors(sample.label_noise).false
@@ -156,7 +162,9 @@ def _examine(
             gaps = _size(_gap(measures[1].by_label(bound_alpha))) / deviations(measures[1])
             shifts[columns] = gaps[sides.compared].max()
             if sample.follows_scores:
-                signs[0] = weigh(signs[0], signs[1], measures[1], shifts[value] < _STEADY_SCORES)
+                signs[0] = reconcile(
+                    signs[0], signs[1], measures[1], shifts[value] < _STEADY_SCORES
+                )
         if hidden_by_wrong_labels(measures[0]):
             hidden[columns] = True
             overstated |= bool((measures[0].by_label(alpha / (2 * classes)).low >= 1).any())
@@ -176,12 +184,12 @@ def _examine(
     )
 
 
-def _measures(sides: Sides, alpha: float) -> list[Comparison]:
+def _comparisons(sides: Sides, alpha: float) -> list[Comparison]:
     scored = [False] if sides.sample.scores is None else [False, True]
     return [Comparison(sides, alpha, scored=each) for each in scored]
 
 
-def _confirmed(
+def _after_reweighting(
     signs: list[Signs], sample: Sample, codes: Codes, value: int, alpha: float
 ) -> list[Signs]:
     """Keep the signs that remain when the other values are mixed alike in every label.
@@ -194,7 +202,7 @@ def _confirmed(
     mix = (counts > 0).sum(axis=0) / rarity.sum(axis=0).clip(1e-12)  # The least varying one.
     weights = np.where(rest, (mix / mix.sum() * rarity)[sample.y, codes], 1)
     sides = Sides(sample, codes, value, weights)
-    again = [read_signs(each) for each in _measures(sides, alpha)]
+    again = [read_signs(each) for each in _comparisons(sides, alpha)]
     return [
         Signs(old.pulled & new.pulled, old.differs, old.unexplained & new.unexplained)
         for old, new in zip(signs, again, strict=True)
@@ -211,6 +219,7 @@ def _gap(means: Interval) -> Interval:
 
 
 def _size(gap: Interval) -> Floats:
+    """Return the largest absolute value within each interval."""
     return np.asarray(np.maximum(-gap.low, gap.high))
 
 
@@ -230,7 +239,7 @@ def _clearest(
     size: int,
     by_size: bool,
 ) -> Pull:
-    """Describe the most pressing sign of one comparison, whose rates differ by ``gaps``."""
+    """Describe the most serious finding of one comparison, whose rates differ by ``gaps``."""
     sides, alpha = measures[0].sides, measures[0].alpha
     levels = np.array([[each.pulled, each.unexplained, each.differs] for each in signs])
     levels = np.concatenate([levels, np.ones_like(levels[:, :1])], axis=1)
@@ -276,7 +285,7 @@ def _clearest(
 def _interacting(
     sample: Sample, attributes: Sequence[Codes], sizes: list[int]
 ) -> list[tuple[int, int]]:
-    """Return the pairs of attributes that are worth a test. Screening adds no false claim."""
+    """Return the pairs of attributes to test. Screening cannot raise the error rate."""
     if len(attributes) < 2:
         return []
     outputs = [sample.output(sample.y, scored) for scored in {False, sample.scores is not None}]
@@ -286,7 +295,7 @@ def _interacting(
         centred = output - (np.bincount(sample.y, output, len(counts)) / counts)[sample.y]
         spread = np.sqrt(np.bincount(sample.y, centred**2, len(counts)) / counts)
         standard.append(centred / spread.clip(1e-9)[sample.y])
-    chances = {}
+    p_values = {}
     for first, second in combinations(range(len(attributes)), 2):
         if sizes[first] * sizes[second] <= MAX_PAIR_GROUPS:
             a, b = attributes[first], attributes[second]
@@ -296,12 +305,12 @@ def _interacting(
                 np.bincount(cells, each, np.prod(shape)).reshape(shape)[:, 1:, 1:]
                 for each in (None, *standard)
             )
-            chances[first, second] = min(_chance_if_additive(rows, each) for each in sums)
-    clear = [pair for pair, chance in chances.items() if chance < _PAIR_SCREEN]
-    return sorted(clear, key=chances.__getitem__)[:MAX_PAIRS]
+            p_values[first, second] = min(_interaction_p_value(rows, each) for each in sums)
+    clear = [pair for pair, p in p_values.items() if p < _PAIR_SCREEN]
+    return sorted(clear, key=p_values.__getitem__)[:MAX_PAIRS]
 
 
-def _chance_if_additive(rows: Array, sums: Array) -> float:
+def _interaction_p_value(rows: Array, sums: Array) -> float:
     """Return the p-value of the interaction in a two-way table for each label."""
     left = sums / rows.clip(1)
     for axis in (1, 2) * 10:

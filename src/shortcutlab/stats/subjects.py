@@ -1,4 +1,4 @@
-"""How much less rows tell when several come from one subject, such as a patient or an author.
+"""Cluster-robust intervals, for rows that share a subject such as a patient or an author.
 
 A mean's variance is estimated from the subjects' totals, and expressed as the number of independent
 rows that would be as precise. That number takes the place of the count in an exact interval, which
@@ -14,7 +14,7 @@ from shortcutlab.stats.metrics import Codes, Floats
 
 
 class SubjectTotals:
-    """The subjects' parts in the error of each cell's mean of ``values``.
+    """Each subject's total contribution to the error of each cell's mean of ``values``.
 
     ``cells`` are numbered below ``size``. The means are weighted if there are ``weights``.
     """
@@ -40,18 +40,20 @@ class SubjectTotals:
         self._variance = np.bincount(cells, errors**2 / shares.clip(1e-300), size)
 
     def effective_rows(self, alpha: float = ALPHA) -> Floats:
-        """Return each cell's worth in independent rows: from its subjects to its rows.
+        """Return each cell's effective sample size, between its subjects and its rows.
 
-        Rows that hardly vary cannot show that they are independent, so the estimate starts from
-        one row's worth of evidence that a subject's rows are all alike.
+        Rows that hardly vary cannot show that they are independent, so the design effect has a
+        prior, with the weight of one row, that a subject's rows are all alike.
         """
         rows = _ratio(1, self._row_shares)
         concentration = self._by_cell(self._share**2)
         most = concentration * rows
         one_row = self._row_shares**2 * np.maximum(self._variance, 1)
-        effect = _ratio(self._by_cell(self._error**2) + most * one_row, self._row_errors + one_row)
+        design_effect = _ratio(
+            self._by_cell(self._error**2) + most * one_row, self._row_errors + one_row
+        )
         freedom = _ratio(concentration**2, self._by_cell(self._share**4)) - 1
-        return _ratio(rows, np.minimum(effect * _student(freedom, alpha) ** 2, most).clip(1))
+        return _ratio(rows, np.minimum(design_effect * _student(freedom, alpha) ** 2, most).clip(1))
 
     def errors(self) -> Floats:
         """Return the standard error of each cell's mean."""
@@ -76,7 +78,7 @@ class SubjectTotals:
 
 
 def effective_rows(values: Array, cells: Codes, size: int, subjects: Codes | None) -> Floats:
-    """Return how many independent rows would give each cell's mean of ``values`` as precisely.
+    """Return the effective sample size of each cell's mean of ``values``.
 
     >>> effective_rows(np.repeat([0, 1], 50), np.zeros(100, int), 1, np.arange(100) // 10).round(6)
     array([10.])

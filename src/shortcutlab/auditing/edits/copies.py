@@ -23,7 +23,7 @@ from shortcutlab.readers.containers import encode, match_levels
 from shortcutlab.stats.groups import cell_means
 from shortcutlab.stats.metrics import Codes, Floats
 
-_FEWEST_TO_CHECK, _MOST_TO_CHECK, _CLEAR = 50, 5_000, 3.0
+_MIN_CHECKED, _MAX_CHECKED, _CLEAR = 50, 5_000, 3.0
 
 
 class Copies(NamedTuple):
@@ -147,13 +147,13 @@ def _is_pair(item: Any) -> bool:
 
 
 def pairing_warnings(y: Codes, before: Floats | None, after: Floats | None) -> list[str]:
-    """Say so if rows are no more like their copies than like other copies of their label.
+    """Warn if rows are no more like their copies than like other copies of their label.
 
     ``before`` and ``after`` are their embeddings, or else the ranks of their probabilities.
     """
-    if before is None or after is None or len(y) < _FEWEST_TO_CHECK:
+    if before is None or after is None or len(y) < _MIN_CHECKED:
         return []
-    rows = slice(None, None, -(-len(y) // _MOST_TO_CHECK))
+    rows = slice(None, None, -(-len(y) // _MAX_CHECKED))
     old, new = (x[rows] - cell_means(x[rows], y[rows]) for x in (before, after))
     lengths = np.linalg.norm(old, axis=1) * np.linalg.norm(new, axis=1)
     cosines = np.einsum("ij,ij->i", old, new) / lengths.clip(1e-30)

@@ -106,7 +106,7 @@ def paired_effect(
     pair = before.take(rows), after.take(rows)
     whole = _Sets(np.zeros(len(rows), np.intp), 1, subjects)
     each = _Sets(truth[0], labels, subjects)
-    # Half of the risk goes to all rows, half to the labels. Of two classes, one mirrors the other.
+    # Half of alpha goes to all rows, half to the labels. Of two classes, one mirrors the other.
     alpha = ALPHA / 2 / (1 if classes == 2 else classes)
     overall, *overall_signs = _figures(whole, truth, *pair, classes, alpha)
     by_label, *label_signs = _figures(each, truth, *pair, classes, alpha / labels)
@@ -115,7 +115,7 @@ def paired_effect(
 
 
 class _Sets:
-    """Means of values in each set of rows, with as much weight as the rows' subjects allow."""
+    """Means of values in each set of rows, with effective sample sizes that allow for subjects."""
 
     def __init__(self, cells: Codes, size: int, subjects: Codes | None) -> None:
         self._cells, self._size, self._subjects = cells, size, subjects
@@ -125,20 +125,20 @@ class _Sets:
         return np.asarray(np.bincount(self._cells, values, self._size) / self.counts.clip(1))
 
     def share(self, marked: Array) -> Interval:
-        worth = self._worth(marked)
-        return intervals.proportion(self.mean(marked) * worth, worth)
+        effective = self._effective_rows(marked)
+        return intervals.proportion(self.mean(marked) * effective, effective)
 
     def switches(self, old: Array, new: Array) -> tuple[Floats, Floats, Floats]:
         """Return the rows that turned true, those that turned false, and all: effective counts."""
-        worth = self._worth(new.astype(float) - old)
-        return self.mean(new & ~old) * worth, self.mean(old & ~new) * worth, worth
+        effective = self._effective_rows(new.astype(float) - old)
+        return self.mean(new & ~old) * effective, self.mean(old & ~new) * effective, effective
 
     def moments(self, values: Array) -> tuple[Floats, Floats, Floats]:
         """Return the mean, the variance about it, and the effective count."""
         mean = self.mean(values)
-        return mean, self.mean((values - mean[self._cells]) ** 2), self._worth(values)
+        return mean, self.mean((values - mean[self._cells]) ** 2), self._effective_rows(values)
 
-    def _worth(self, values: Array) -> Floats:
+    def _effective_rows(self, values: Array) -> Floats:
         return effective_rows(values.astype(float), self._cells, self._size, self._subjects)
 
 
@@ -175,6 +175,7 @@ def _figures(
 
 
 def _student(moments: Any, alpha: float) -> Interval:
+    """Return Student's interval for a mean change, from its mean, variance and count."""
     from scipy.special import stdtrit
 
     mean, variance, count = moments

@@ -130,10 +130,10 @@ def judge_paired(trial: Trial, pairs: Pairs, threshold: float | None) -> dict[st
 
 
 def _not_the_edit(trial: Trial, pairs: Pairs, results: dict[str, Any]) -> str | None:
-    """Weighting classes equally lifts the worst group even of a model that ignores the edit.
+    """Say so if the gain comes from equal class weights, and not from the edited copies.
 
-    A pair is at odds if its answer changes and its label does not, or the reverse. A group gains
-    from the edit by about as much as the share of its label's pairs that are at odds falls.
+    A pair is inconsistent if its answer changes and its label does not, or the reverse. A group
+    gains from the edit by about as much as the share of its label's inconsistent pairs falls.
     """
     copies, y = trial.measured[pairs.is_copy[trial.measured]], trial.rows.y
     originals = pairs.originals[copies]

@@ -10,7 +10,7 @@ from shortcutlab.discovery.rules import Condition, Rule
 from shortcutlab.discovery.screen import Screen
 from shortcutlab.discovery.splits import best_splits
 
-_MEASURES_A_NOTICE = 200
+_PROGRESS_EVERY = 200
 
 
 class Proposal(NamedTuple):
@@ -71,7 +71,7 @@ def search_measures(source: str, inputs: Inputs, screen: Screen, *, ranges: bool
                 rule = Condition(source=source, field=field, measure=measure, **parts)
                 proposals.append(Proposal(z, rule))
             tried += 1
-            if total > _MEASURES_A_NOTICE and (tried % _MEASURES_A_NOTICE == 0 or tried == total):
+            if total > _PROGRESS_EVERY and (tried % _PROGRESS_EVERY == 0 or tried == total):
                 logs.progress(tried, total, "measure")
     return Search(proposals, tried)
 

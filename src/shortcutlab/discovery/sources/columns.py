@@ -8,7 +8,7 @@ import pandas as pd
 from shortcutlab.auditing.edits.tables import SetColumns
 from shortcutlab.discovery.inputs import Inputs, Tables
 from shortcutlab.discovery.rules import Condition, Pair, as_levels, as_numbers, measures_of
-from shortcutlab.discovery.screen import LEAST_Z, Screen, centred
+from shortcutlab.discovery.screen import MIN_Z, Screen, centred
 from shortcutlab.discovery.sources.base import (
     Edits,
     Proposal,
@@ -62,7 +62,7 @@ def _pairs(parts: list[Condition], table: pd.DataFrame, screen: Screen) -> Itera
     together = np.triu(_interactions(masks, screen) * (columns[:, None] != columns))
     for at in np.argsort(-together, axis=None, kind="stable")[:_PAIRS_TRIED]:
         first, second = divmod(int(at), len(parts))
-        if together[first, second] < LEAST_Z:
+        if together[first, second] < MIN_Z:
             return
         both = parts[first], parts[second]
         pairs = [Pair(source=SOURCE.name, parts=both, wanted=way) for way in _WAYS]
@@ -99,7 +99,7 @@ def _explained(masks: Array, screen: Screen) -> float:
 
 
 def edits(rule: Condition | Pair, inputs: Inputs, screen: Screen) -> Edits | None:
-    """Set the columns as a middling row with the property has them, or one without."""
+    """Set the columns as a typical row with the property has them, or one without."""
     names = measures_of(rule)
     table, holds = inputs.table.iloc[screen.rows][names], rule.holds(inputs)[screen.rows]
 

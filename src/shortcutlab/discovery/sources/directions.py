@@ -10,14 +10,14 @@ import numpy as np
 
 from shortcutlab.discovery.inputs import Inputs
 from shortcutlab.discovery.rules import Direction
-from shortcutlab.discovery.screen import LEAST_Z, OWN_SHARE, Screen, centred, indicators
+from shortcutlab.discovery.screen import MIN_Z, OWN_SHARE, Screen, centred, indicators
 from shortcutlab.discovery.sources.base import Proposal, Search, Source
 from shortcutlab.stats.metrics import Codes, Floats
 from shortcutlab.stats.mixtures import Cut, TwoClusters, separation_beside, valley
 from shortcutlab.stats.pulls import Pull
 
 _COMPONENTS, _UNITS = 56, 8  # The space that is searched: principal components and single units.
-_ROWS_A_COMPONENT = 8
+_ROWS_PER_COMPONENT = 8
 _STARTS = 8  # Of each sort: outputs, components, units and clusters.
 _CLUSTERS = 6  # In a class.
 _MAX_FITTED = 20_000  # Rows that directions are fitted on.
@@ -60,7 +60,7 @@ def _distinct(cuts: list[Cut], x: Floats, screen: Screen) -> list[Cut]:
         mask = both[:, 0]
         own = mask - fixed @ np.linalg.lstsq(fixed, mask)[0]
         keeps = abs(own @ screen.residuals).max() >= OWN_SHARE * abs(mask @ screen.residuals).max()
-        if keeps and len(kept) < _KEPT and screen.z(along[:, None] > 0)[0] >= LEAST_Z:
+        if keeps and len(kept) < _KEPT and screen.z(along[:, None] > 0)[0] >= MIN_Z:
             kept.append(cut)
             fixed = np.column_stack([fixed, both])
     return kept
@@ -96,12 +96,12 @@ def _make_space(inputs: Inputs, screen: Screen) -> _Space:
     fitted = inputs.embeddings[rows]
     within = centred(fitted, y)
     spread = np.sqrt(np.einsum("ij,ij->j", within, within, dtype=float) / len(rows))
-    # A unit far quieter or louder than the rest is brought to their scale.
+    # A unit with a far smaller or larger spread than the rest is brought to their scale.
     usual = np.median(spread[spread > 0]) if spread.any() else 1.0
     scale = (spread.clip(usual / 2, 4 * usual) / spread.clip(1e-6 * usual)).astype(np.float32)
     scale[spread <= 1e-6 * usual] = 1
     within *= scale
-    count = max(min(_COMPONENTS, len(rows) // _ROWS_A_COMPONENT, *within.shape), 1)
+    count = max(min(_COMPONENTS, len(rows) // _ROWS_PER_COMPONENT, *within.shape), 1)
     components = randomized_svd(within, count, n_iter=3, random_state=0)[2]
     follows = abs(screen.residuals.T.astype(np.float32) @ within).max(axis=0)
     units = np.argsort(-follows / (spread * scale).clip(1e-30), kind="stable")[:_UNITS]
@@ -115,14 +115,14 @@ def _make_space(inputs: Inputs, screen: Screen) -> _Space:
 
 
 def _clusters(x: Floats, screen: Screen) -> list[Floats]:
-    """Return the ways from a class's mean to those of its clusters that the outputs follow most."""
+    """Return the directions from a class's mean to its clusters with the largest residuals."""
     from sklearn.cluster import KMeans
 
     found: list[tuple[float, Floats]] = []
     varied = screen.members.T @ np.square(screen.residuals).sum(axis=1)
     for label in np.argsort(-varied, kind="stable")[:_STARTS]:
         rows = np.flatnonzero(screen.y == label)
-        if len(np.unique(x[rows, 0])) >= _CLUSTERS * _ROWS_A_COMPONENT:
+        if len(np.unique(x[rows, 0])) >= _CLUSTERS * _ROWS_PER_COMPONENT:
             fit = KMeans(_CLUSTERS, n_init=1, max_iter=20, random_state=0).fit(x[rows])
             members = indicators(fit.labels_, _CLUSTERS)
             z = (

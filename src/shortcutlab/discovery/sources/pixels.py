@@ -11,7 +11,7 @@ from shortcutlab.auditing.edits.pixels import Pixels
 from shortcutlab.discovery.images import CELLS, REGIONS, Region, cover, read_image
 from shortcutlab.discovery.inputs import Inputs, Tables
 from shortcutlab.discovery.rules import Condition, Rule
-from shortcutlab.discovery.screen import LEAST_Z, Screen
+from shortcutlab.discovery.screen import MIN_Z, Screen
 from shortcutlab.discovery.sources.base import Edits, Search, Source, search_measures
 from shortcutlab.stats.metrics import Floats
 
@@ -30,10 +30,10 @@ _EXTREMES = [f"{end} {name}" for end in ("highest", "lowest") for name in _STATI
 _EDGES = "edge brightness", "edge contrast", "step at the edge"
 _SIZES = "width", "height", "aspect ratio"
 _COVER = np.array([cover(region).ravel() for region in REGIONS.values()], np.float32)
-_ROWS_A_NOTICE = 250
+_PROGRESS_EVERY = 250
 _SMALL = 0.24  # Of the image. Pasting more would bring much of the other image's subject along.
-_RIVAL, _LEAD = 0.8, 0.05  # Half the change costs a measure about 3% of its z.
-_MOST_FACTOR = 5
+_NEAR_TIE, _CHANGE_EXPONENT = 0.8, 0.05  # Half the change costs about 3% of the z.
+_MAX_FACTOR = 5
 
 MEASURES = {f"{name} {where}".strip(): (name, where) for where in REGIONS for name in _STATISTICS}
 """The statistic and the region of each measure that has one."""
@@ -44,13 +44,13 @@ def measure(inputs: Inputs) -> Tables:
 
 
 def search(inputs: Inputs, screen: Screen) -> Search:
-    """One cue shows in many measures, so the one that holds most of the change gets a lead."""
+    """Propose limits on the measures. Of near ties, favour the largest change in the pixels."""
     proposals, tried = search_measures(SOURCE.name, inputs, screen, ranges=False)
-    proposals = [each for each in proposals if each.z >= LEAST_Z]
+    proposals = [each for each in proposals if each.z >= MIN_Z]
     z = np.array([each.z for each in proposals])
     changes = np.array([_change(each.rule, inputs, screen) for each in proposals])
-    largest = changes[(z >= _RIVAL * z.max(initial=0)) & np.isfinite(changes)].max(initial=1e-9)
-    z *= (changes / largest).clip(max=1) ** _LEAD
+    largest = changes[(z >= _NEAR_TIE * z.max(initial=0)) & np.isfinite(changes)].max(initial=1e-9)
+    z *= (changes / largest).clip(max=1) ** _CHANGE_EXPONENT
     return Search([each._replace(z=new) for each, new in zip(proposals, z, strict=True)], tried)
 
 
@@ -71,7 +71,7 @@ def _measure_all(inputs: Inputs, field: str) -> pd.DataFrame:
     white = 255 if inputs.value_range(field) == (0, 255) else 1
     for row in range(len(images)):
         table[:, row] = _measure(*read_image(images[row], row, white))
-        if len(images) > _ROWS_A_NOTICE and (row % _ROWS_A_NOTICE == 0 or row == len(images) - 1):
+        if len(images) > _PROGRESS_EVERY and (row % _PROGRESS_EVERY == 0 or row == len(images) - 1):
             logs.progress(row + 1, len(images), "image")
     return pd.DataFrame(table.T, columns=names, copy=False)
 
@@ -116,7 +116,7 @@ def region_of(rule: Rule) -> Region | None:
 
 
 def edits(rule: Condition, inputs: Inputs, screen: Screen) -> Edits | None:
-    """Paste a small region from a middling row of either side, or else shift the statistic."""
+    """Paste a small region from the median row of either side, or else shift the statistic."""
     values = inputs.column(rule.source, rule.field, rule.measure).to_numpy()
     order, holds = screen.rows[np.argsort(values[screen.rows], kind="stable")], rule.holds(inputs)
     having, lacking = (rows[len(rows) // 2] for rows in (order[holds[order]], order[~holds[order]]))
@@ -131,7 +131,7 @@ def edits(rule: Condition, inputs: Inputs, screen: Screen) -> Edits | None:
         return None
     name, (new, old) = MEASURES[rule.measure][0], values[[having, lacking]].astype(float)
     if name in FACTORS:
-        amounts = (min(a / max(b, 1e-9), _MOST_FACTOR) - 1 for a, b in ((new, old), (old, new)))
+        amounts = (min(a / max(b, 1e-9), _MAX_FACTOR) - 1 for a, b in ((new, old), (old, new)))
     else:
         black, white = inputs.value_range(rule.field)
         span = 1 if white == 255 else np.mean(np.subtract(white, black))

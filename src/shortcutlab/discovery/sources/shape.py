@@ -16,7 +16,7 @@ def measure(inputs: Inputs) -> Tables:
 
 
 def is_word(corpus: Corpus) -> np.typing.NDArray[np.bool_]:
-    """Mark the entries of `Corpus.words` that are no marks."""
+    """Mark the entries of `Corpus.words` that are words and not punctuation."""
     return np.array([word[:1].isalnum() for word in corpus.words])
 
 

@@ -9,7 +9,7 @@ from shortcutlab.auditing.edits.text import InsertWords, RemoveWords
 from shortcutlab.discovery.corpus import Corpus
 from shortcutlab.discovery.inputs import Inputs
 from shortcutlab.discovery.rules import Words
-from shortcutlab.discovery.screen import LEAST_ROWS, LEAST_Z, Screen
+from shortcutlab.discovery.screen import MIN_SIDE_ROWS, MIN_Z, Screen
 from shortcutlab.discovery.sources.base import Edits, Proposal, Search, Source
 from shortcutlab.discovery.sources.shape import is_word
 from shortcutlab.discovery.splits import beats
@@ -19,7 +19,7 @@ from shortcutlab.stats.metrics import Codes
 _KEPT = 150  # Of words, and of pairs.
 _TIE = 1.005  # Of those that do equally well, a word comes first, then a pair, then a length.
 _LONGEST = 12  # Tokens to which a phrase may grow.
-_NEARLY_ALL, _MOST = 0.95, 0.7
+_NEARLY_ALL, _PHRASE_SHARE = 0.95, 0.7
 _COMMON, _NEUTRAL = 200, 3  # The control is a few of the commonest words.
 
 
@@ -40,7 +40,7 @@ def search(inputs: Inputs, screen: Screen) -> Search:
         searched = np.isin(np.arange(len(corpus)), screen.rows)
         for scores, numbers in ((alone, np.arange(len(alone))[None]), (paired, counts.parts)):
             for at in np.argsort(-scores, kind="stable")[:_KEPT]:
-                if scores[at] >= LEAST_Z:
+                if scores[at] >= MIN_Z:
                     phrase = _whole_phrase(corpus, numbers[:, at].tolist(), searched)
                     rule = Words(source=SOURCE.name, field=field, phrases=(phrase,))
                     proposals.append(Proposal(float(scores[at]), rule))
@@ -58,11 +58,11 @@ def _count(corpus: Corpus, rows: Codes) -> _Counts:
     tokens, row = corpus.tokens[row >= 0], row[row >= 0]
     size = len(corpus.words)
     words = _present(row[tokens > 0], tokens[tokens > 0], (len(rows), size))
-    common = (words.sum(axis=0) >= LEAST_ROWS)[tokens]
+    common = (words.sum(axis=0) >= MIN_SIDE_ROWS)[tokens]
     at = np.flatnonzero(common[:-1] & common[1:])
     keys, pair = np.unique(tokens[at] * np.int64(size) + tokens[at + 1], return_inverse=True)
     pairs = _present(row[at], pair, (len(rows), len(keys)))
-    kept = np.flatnonzero(pairs.sum(axis=0) >= LEAST_ROWS)
+    kept = np.flatnonzero(pairs.sum(axis=0) >= MIN_SIDE_ROWS)
     return _Counts(words, pairs[:, kept], np.array(np.divmod(keys[kept], size)))
 
 
@@ -85,7 +85,7 @@ def _whole_phrase(corpus: Corpus, numbers: list[int], searched: Array) -> str:
             if usual == 0 or np.mean(beside == usual) < _NEARLY_ALL:
                 break
             start = places[beside == usual][0] + (-1 if is_before else length - 1)
-            if len(places) < _MOST * len(find(corpus.tokens[start : start + 2])):
+            if len(places) < _PHRASE_SHARE * len(find(corpus.tokens[start : start + 2])):
                 break
             places, length = places[beside == usual] - is_before, length + 1
     return corpus.spelling(places, length)
