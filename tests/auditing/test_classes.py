@@ -1,5 +1,7 @@
 import pytest
+from sklearn.linear_model import LogisticRegression
 
+import shortcutlab as sl
 from shortcutlab._core.errors import InputError
 from shortcutlab.auditing.classes import match_classes, warn_if_reordered
 
@@ -63,3 +65,11 @@ def test_classes_that_contradict_the_model_are_warned_of():
 def test_sorted_order_never_overrules_the_models_names(stated, y):
     with pytest.raises(InputError, match="--classes"):
         match_classes(stated, y, by_number=True, by_sorting=True)
+
+
+@pytest.mark.parametrize("job", [sl.audit, sl.repair])
+def test_a_warning_about_classes_points_at_the_callers_line(job):
+    x, y = [[0.0], [1.0]] * 10, ["cat", "dog"] * 10
+    with pytest.warns(UserWarning, match="the model calls it") as caught:
+        job(LogisticRegression().fit(x, y), x, y=y, classes=["dog", "cat"])
+    assert caught[0].filename == __file__

@@ -91,7 +91,7 @@ def test_finding_nothing_says_what_was_searched_and_a_pull_that_is_then_found():
     mask = rows.rng.random(3000) < 0.5
     given = {"inputs": pd.DataFrame({"a": mask}), "y": rows.y}
     found = sl.discover(**given, predictions=rows.scores > 0)
-    assert "Searched: 1 columns" in " ".join(found.summary)
+    assert "Searched: columns, alone and in pairs (1)." in " ".join(found.summary)
     half, strong, twentieth = (each["pull"] for each in found.least_pulls)
     assert 0.03 < half < min(strong, twentieth)
     moved = mask & (rows.rng.random(3000) < 2 * 1.5 * half)  # Half of the rows have it already.

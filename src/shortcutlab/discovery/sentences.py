@@ -116,7 +116,7 @@ def summarise(
     candidates: Sequence[Record], searched: Sequence[Record], least: Sequence[Record]
 ) -> list[str]:
     confirmed = [each for each in candidates if each["confirmed"]]
-    scope = "; ".join(f"{each['tried']:,} {each['what']}" for each in searched)
+    scope = "; ".join(f"{each['what']} ({each['tried']:,})" for each in searched)
     if confirmed:
         first, count = confirmed[0], len(confirmed)
         opening = (
