@@ -119,3 +119,18 @@ def test_every_point_of_a_built_in_search_space_is_a_valid_setting(name):
     experiment = read_config({"task": TASK, "method": {"name": name}}).check()
     for settings in spaces.draw(spaces.default_space(experiment), experiment, 32):
         assert tuning.with_settings(experiment, settings).method.name == name
+
+
+class ForgetsToSelect(Method):
+    selection: str = "worst-group"
+
+    def fit(self, context):
+        return context.train(context.new_learner())
+
+
+def test_a_rule_that_chose_nothing_is_warned_of():
+    settings = {"training.steps": 50, "probes.count": 1, "probes.include": []}
+    forgot = sl.run("finite-parity", settings=settings, method=ForgetsToSelect())
+    assert "selected no checkpoint" in forgot.method["warnings"][0]
+    selects = sl.run("finite-parity", settings=settings | {"method.selection": "worst-group"})
+    assert "warnings" not in selects.method

@@ -270,6 +270,11 @@ class TrainingContext:
             own = self._own_choice[1]
         if rule == "last":
             rule = "accuracy" if own is None else "own"
+        elif own is None and not self._held.has_selected:
+            self._warnings.append(
+                f'method.selection is "{rule}", but only the validation score follows it: the '
+                "method selected no checkpoint. Pass select=True to context.train."
+            )
         try:
             score = worst_accuracy(learner, *self._held.for_selection(rule)) if own is None else own
             counts = self._held.counts()

@@ -31,6 +31,11 @@ class ValidationRows:
         """Whether half of the rows were given up for fitting."""
         return self._selecting is not None
 
+    @property
+    def has_selected(self) -> bool:
+        """Whether any rule has been asked for its rows."""
+        return bool(self._selection)
+
     @cached_property
     def _rows(self) -> Examples:
         return self._task.validation()

@@ -162,6 +162,7 @@ def describe_task(task: Task) -> tuple[dict[str, Any], NamedArrays]:
         "shortcuts": list(task.shortcut_names),
         "known_shortcuts": list(task.known_shortcuts),
         "label_noise": label_noise_of(task),
+        "training_rows": 0 if task.train is None else len(task.train),
     }
     facts |= {key: value for key, value in extras.items() if value}
     if len(task.input_shape) != 3 or task.input_shape[0] not in (1, 3):

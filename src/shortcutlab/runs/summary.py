@@ -101,22 +101,35 @@ def _method(run: Run) -> list[str]:
     ]
     if known := told_of(run):
         sentences.append(f"Its groups were made from {describe_known(known)} alone.")
-    if "remedy" in notes and "kept_inputs" not in notes:
-        sentences.append(f"It {notes['remedy']}.")
-    if "most_shifted_input" in notes:
-        sentences.append(f"The groups differ most in input {notes['most_shifted_input']}, from 0.")
+    if deed := what_it_did(run):
+        sentences.append(f"It {deed}.")
+    if "remedy" in notes and (accuracy := run.final.get("training_weighted_accuracy")) is not None:
+        sentences.append(
+            f"Its average accuracy, with groups as in training, is {number(accuracy)}."
+        )
     if "minority_rows" in notes:
         score = f" (Jaccard {number(notes['jaccard'])})" if "jaccard" in notes else ""
         sentences.append(
             f"It took {notes['minority_rows']:,} training rows for the minority{score}."
         )
-    if "kept_inputs" in notes:
-        sentences.append(f"It found that {len(notes['kept_inputs'])} inputs decide the label.")
-    if "fallback" in notes:
-        sentences.append(f"It fell back on {notes['fallback']}.")
     if notes.get("selected_step", run.steps) != run.steps:
         sentences.append(f"The result is its checkpoint of step {notes['selected_step']:,}.")
     return sentences
+
+
+def what_it_did(run: Run) -> str | None:
+    """Return what a method that can take several courses did, as a phrase to follow "it"."""
+    notes = run.method.get("notes", {})
+    if "kept_inputs" in notes:
+        return f"found that {len(notes['kept_inputs'])} inputs decide the label"
+    if "fallback" in notes:
+        return f"fell back on {notes['fallback']}"
+    if (shifted := notes.get("most_shifted_input")) is not None:
+        name = (
+            f"the column {shifted}" if isinstance(shifted, str) else f"the input at index {shifted}"
+        )
+        return f"{notes.get('remedy')}; the groups differ most in {name}"
+    return str(notes["remedy"]) if "remedy" in notes else None
 
 
 def told_of(run: Run) -> list[int]:

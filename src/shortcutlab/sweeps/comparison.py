@@ -8,14 +8,22 @@ from shortcutlab._core.errors import InputError, check_choice
 from shortcutlab.probes.kinds import custom_metrics
 from shortcutlab.reports.pages import counted
 from shortcutlab.sweeps.markup import Board, as_latex, as_markdown
-from shortcutlab.sweeps.results import METRICS, Row, Sweep, estimate
-from shortcutlab.sweeps.tables import conditions, interval_text, labels_used, metric_name
+from shortcutlab.sweeps.results import METRICS, Row, Sweep, estimate, finished
+from shortcutlab.sweeps.tables import (
+    SHARED_NOTE,
+    conditions,
+    interval_text,
+    labels_used,
+    metric_name,
+)
 
 _MAX_COLUMNS = 3  # Of numbers. More do not fit across a page.
+# The last shows what a gain in the first two has cost.
+_USUAL = "core_correlation", "worst_group_accuracy", "training_weighted_accuracy"
 NOTE = (
     "Means over seeds with Student's 95% intervals, by their ends where the metric's range cuts "
     "one. Bold is the best mean as printed, which need not be significantly so. † marks a mean "
-    "that lacks some seeds. Group labels are those used for fitting / for selection."
+    "that lacks some seeds. Average accuracy weights the groups as in training. " + SHARED_NOTE
 )
 
 Column = tuple[str, str, str]  # Its heading, its difficulty and its metric.
@@ -41,12 +49,15 @@ def boards(sweep: Sweep, metrics: Sequence[str] | None = None) -> list[Board]:
     seeds = len({row.seed for row in sweep.rows})
     stated = conditions(sweep, sweep.rows)
     stated[-1] += f" Means of {counted(seeds, 'seed')}."
+    sizes = {run.task.get("training_rows", 0) for run in finished(sweep.rows)} - {0}
+    if len(sizes) > 1:  # A table's strength is set by dropping rows.
+        stated.insert(0, f"Training: {min(sizes):,} to {max(sizes):,} rows.")
     return [*found[:-1], replace(found[-1], conditions=stated)]
 
 
 def _checked(sweep: Sweep, metrics: Sequence[str] | None) -> list[str]:
     if metrics is None:
-        usual = (metric for metric in METRICS if metric in sweep.measured)
+        usual = (metric for metric in _USUAL if metric in sweep.measured)
         return list(dict.fromkeys([sweep.metric, *usual]))
     listed = [metrics] if isinstance(metrics, str) else list(metrics)
     if not listed:

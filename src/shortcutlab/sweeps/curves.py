@@ -76,7 +76,7 @@ def through_training(sweep: Sweep, metrics: list[str]) -> Figure:
         each = {metric: of(metric) for metric in metrics}
         drawn = [Panel(d, metric_name(m), each[m][d]) for d in cells for m in metrics]
         columns = min(len(metrics), 4)
-    share = are_ours or columns is None
+    share = columns is None or (are_ours and len(set(map(range_of, metrics))) == 1)
     return _figure(drawn, "Step", step_axis, _band, columns=columns, share_all=share)
 
 

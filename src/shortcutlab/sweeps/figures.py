@@ -86,6 +86,7 @@ def arrivals(sweep: Sweep) -> Figure | None:
     rows = -(-len(cells) // columns)
     figure = new_figure(height=0.7 + rows * (0.5 + _ROW_HEIGHT * len(names)))
     all_axes = panels(figure, len(cells), columns, "Step")
+    thresholds = " or ".join(sorted({f"{run.threshold:g}" for run in finished(sweep.rows)}))
     for axes, (difficulty, entries) in zip(all_axes, cells.items(), strict=True):
         for y, entry_rows in enumerate(entries.values()):
             _arrivals(axes, y, *times(entry_rows, "core_correlation"))
@@ -95,7 +96,9 @@ def arrivals(sweep: Sweep) -> Figure | None:
     longest = max(run.steps for run in finished(sweep.rows))
     all_axes[0].set_xlim(-0.02 * longest, 1.05 * longest)
     marks = {
-        "Reached the threshold": Line2D([], [], color=CORE, marker="o", markersize=4, ls=""),
+        f"Core correlation reached {thresholds}": Line2D(
+            [], [], color=CORE, marker="o", markersize=4, ls=""
+        ),
         "Never did (censored)": Line2D([], [], color=INK, marker=">", mfc="white", ls=""),
         "Median": Line2D([], [], color=INK, marker="|", markersize=10, mew=1.6, ls=""),
     }

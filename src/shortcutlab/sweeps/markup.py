@@ -1,9 +1,10 @@
 """Tables of text, for a terminal, Markdown and LaTeX. Whatever a cell holds stays text."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from shortcutlab._core.text import printable
@@ -28,6 +29,7 @@ _LATEX = {
     "×": r"$\times$",
 }
 
+_CELL_WIDTH, _NOTE_WIDTH = 21, 85  # Characters, for the text width of the class `article`.
 _BOLD = r"\textbf{\boldmath %}"
 _GREEK_CAPITALS = [
     "Gamma",
@@ -96,12 +98,13 @@ def as_markdown(tables: list[Board], note: str = "") -> str:
 
 
 def as_latex(tables: list[Board], note: str = "") -> str:
-    """Boards with one header share a ``tabular``. The note is a comment, to make a caption of."""
-    lines = [r"% Needs \usepackage{booktabs}.", *([f"% {_latex(note)}"] if note else [])]
+    """Boards with one header share a ``tabular``, set small. The note stands below the last."""
+    lines = [r"% Needs \usepackage{booktabs}.", r"{\footnotesize\setlength{\tabcolsep}{4pt}%"]
+    tables = [*tables[:-1], *(replace(t, conditions=[*t.conditions, note]) for t in tables[-1:])]
     for at, (header, boards) in enumerate(groupby(tables, lambda board: board.header)):
         lines += ["", r"\medskip", ""] if at else []
         lines += _tabular(header, list(boards))
-    return "\n".join([*lines, ""])
+    return "\n".join([*lines, "}", ""])
 
 
 def _tabular(header: list[str], boards: list[Board]) -> list[str]:
@@ -109,22 +112,30 @@ def _tabular(header: list[str], boards: list[Board]) -> list[str]:
         return rf"\multicolumn{{{len(header)}}}{{l}}{{{text}}} \\"
 
     columns = "".join("r" if right else "l" for right in boards[0].numeric)
-    names = map(_stacked, header, columns)
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", " & ".join(names) + r" \\"]
+    names = map(_stacked, (name.split(", ") for name in header), columns)
+    lines = [rf"\noindent\begin{{tabular}}{{{columns}}}", r"\toprule", " & ".join(names) + r" \\"]
     for board in boards:
         lines.append(r"\midrule")
         lines += [across(rf"\emph{{{_latex(board.title)}}}")] if board.title else []
-        lines += [" & ".join(row) + r" \\" for row in board.escaped(_latex, _BOLD)]
-        lines += [r"\addlinespace[2pt]"] if board.conditions else []
-        lines += [across(rf"\footnotesize {_latex(text)}") for text in board.conditions]
-    return [*lines, r"\bottomrule", r"\end{tabular}"]
+        lines += [" & ".join(row) + r" \\" for row in board.escaped(_wrapped, _BOLD)]
+        below = textwrap.wrap(" ".join(board.conditions), _NOTE_WIDTH)
+        lines += [r"\addlinespace[2pt]", *(across(_latex(text)) for text in below)] if below else []
+    return [*lines, r"\bottomrule", r"\end{tabular}%"]
 
 
-def _stacked(name: str, side: str) -> str:
-    """Break a heading such as ``degree 4, strength 0.9`` into lines, to keep its column narrow."""
-    parts = [_latex(part) for part in name.split(", ")]
-    lines = r"\\".join(rf"\strut {part}" for part in parts)
-    return parts[0] if len(parts) == 1 else rf"\shortstack[{side}]{{{lines}}}"
+def _wrapped(cell: str) -> str:
+    return _stacked(textwrap.wrap(one_line(cell), _CELL_WIDTH, break_on_hyphens=False), "l")
+
+
+def _stacked(parts: list[str], side: str) -> str:
+    """Set a cell in several lines, to keep its column narrow."""
+    lines = [_latex(part) for part in parts]
+    stack = r"\\".join(lines)
+    return (
+        stack
+        if len(lines) < 2
+        else rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{stack}\end{{tabular}}"
+    )
 
 
 def _padded(rows: list[list[str]], numeric: list[bool]) -> list[list[str]]:

@@ -194,8 +194,8 @@ class Sweep:
     def comparison(self, metrics: Sequence[str] | None = None, *, latex: bool = False) -> str:
         """Return a table of entries by difficulty, with the best in bold, in Markdown or LaTeX.
 
-        ``metrics`` defaults to the ranking metric, core correlation, and worst- and mean-group
-        accuracy.
+        ``metrics`` defaults to the ranking metric, core correlation, worst-group accuracy, and
+        average accuracy with the groups weighted as in training.
         """
         from shortcutlab.sweeps import comparison
 

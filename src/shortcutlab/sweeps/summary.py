@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 import pandas as pd
 
 from shortcutlab.reports.pages import counted, number
+from shortcutlab.runs.summary import what_it_did
 from shortcutlab.sweeps.grid import describe
-from shortcutlab.sweeps.results import Row, Sweep, Trial
+from shortcutlab.sweeps.results import Row, Sweep, Trial, finished
 from shortcutlab.sweeps.tables import METRIC_NAMES, metric_name
 
 _MAX_NAMED = 5
@@ -51,6 +52,19 @@ def cautions(sweep: Sweep) -> list[str]:
     sentences = [f"{_some(list(names))}: {text}" for text, names in entries.items()]
     if any(trial.validation.get("split_by_seed") for trial in sweep.trial_rows):
         sentences.append(_SPLIT_BY_SEED)
+    return sentences
+
+
+def deeds(sweep: Sweep) -> list[str]:
+    """Say what each method that can take several courses did, such as falling back on ERM."""
+    sentences = []
+    for entry in sweep.entries:
+        runs = finished(row for cell in sweep.cells.values() for row in cell[entry])
+        counts = Counter(filter(None, map(what_it_did, runs))).most_common()
+        sentences += [
+            f"In {count:,} of {counted(len(runs), 'run')}, {entry} {deed}."
+            for deed, count in counts[:_MAX_NAMED]
+        ]
     return sentences
 
 

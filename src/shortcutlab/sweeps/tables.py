@@ -20,16 +20,21 @@ METRIC_NAMES = {
     "decoded_spurious": "Decoded spurious",
     "worst_group_accuracy": "Worst-group accuracy",
     "mean_group_accuracy": "Mean-group accuracy",
+    "training_weighted_accuracy": "Average accuracy",
 }
 METRIC_NAMES |= {
     each: f"{METRIC_NAMES[metric]} {each[-1]}"
     for metric in ("spurious_correlation", "decoded_spurious", "worst_group_accuracy")
     for each in numbered(metric, MAX_SHORTCUTS)
 }
+SHARED_NOTE = (
+    "Group labels are those used for fitting / for selection. Where all seeds share a test split, "
+    "the intervals leave out its sampling error."
+)
 NOTE = (
     "Means over seeds, highest first, with Student's 95% intervals, by their ends where the "
     "metric's range cuts one. Differences are paired by seed, and * marks an interval without 0. "
-    "Group labels are those used for fitting / for selection."
+    + SHARED_NOTE
 )
 
 

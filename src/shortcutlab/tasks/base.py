@@ -57,6 +57,7 @@ class Task(ABC):
     seed: int = 0
     sign_inputs: bool = False
     fourier_terms: Sequence[Sequence[int]] = ()
+    _input_names: Sequence[str] = ()  # If the inputs are columns of a table.
     defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "model": {"kind": "mlp"},
         "training": {"steps": 2000, "optimizer": "adam"},

@@ -1,5 +1,7 @@
 """Each remedy of group-free on a task that needs it, and on tasks that only look as if they did."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from shortcutlab.learners.settings import ModelSettings, TrainingSettings
 from shortcutlab.methods.group_free.subnetworks import InputSpace
 from shortcutlab.runs.summary import summarise
 from shortcutlab.stats.linear import Head
+from shortcutlab.sweeps.summary import deeds
 from shortcutlab.tasks import BooleanTask
 from shortcutlab.tasks.batches import Batch
 
@@ -179,3 +182,23 @@ def test_a_split_and_its_projection_do_not_depend_on_how_the_inputs_were_mixed()
     kept = mixing @ space.without(two) @ np.linalg.inv(mixing)
     assert_allclose(kept, np.diag([1, 1, 1, 0, 0, 1, 1]), atol=0.03)
     assert space.split(Units(rng.normal(size=(40, 7)))).separation < 0.5
+
+
+def test_a_sweep_names_the_column_that_was_balanced_and_shows_what_that_cost():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=6000)
+    scanner = np.where(rng.random(6000) < 0.5, y, 1 - y)
+    markers = {f"x_marker{j}": y + rng.normal(size=6000) for j in range(3)}
+    columns = {"x_scanner": scanner + 0.1 * rng.normal(size=6000), **markers}
+    pd.DataFrame({**columns, "label": y, "attribute": scanner}).to_parquet("rows.parquet")
+    task = {"kind": "table", "data": "rows.parquet", "features": "x_*"}
+    over = {"method": ["erm", "group-free"], "task.strength": [0.5, 0.9]}
+    experiment = {"task": task, "training": {"steps": 300}, "sweep": over}
+    result = sl.sweep(experiment, settings=QUIET, jobs=1)
+    fell_back, balanced = sorted(deeds(result), key=len)
+    assert (
+        fell_back == "In 1 of 2 runs, group-free fell back on plain training: it found no shortcut."
+    )
+    assert balanced.endswith("the groups differ most in the column x_scanner.")
+    assert "**Average accuracy**" in result.comparison()
+    assert re.search(r"Training: 2,\d+ to 3,\d+ rows", result.comparison())

@@ -57,7 +57,8 @@ def in_inputs(context: TrainingContext) -> Inferred | None:
         _spread(x, cells) for cells in (rows.y, occurring_groups(rows.y, values))
     )
     shares = (in_classes - in_groups) / in_classes.clip(1e-12)
-    context.notes["most_shifted_input"] = int(shares.argmax())
+    most, names = int(shares.argmax()), context._task._input_names
+    context.notes["most_shifted_input"] = names[most] if names else most
     return Inferred(found.attribute, linear=found.head)
 
 

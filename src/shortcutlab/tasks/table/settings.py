@@ -108,6 +108,7 @@ class TableSettings(_ListedSettings):
         wanted = [self.label, self.attribute, *filter(None, [self.split])]
         listing = list_table(Path(self.data), image=self.image, text=self.text or (), wanted=wanted)
         table, x, split = listing.table, None, self.split or "split"
+        names: list[str] = []
         if self.embeddings:
             x = embeddings.read_embeddings(self.embeddings, table=table)
         elif self.features:
@@ -116,7 +117,9 @@ class TableSettings(_ListedSettings):
                 raise InputError(f"task.features includes the label, {self.label!r}. Leave it out.")
             x = embeddings.matrix_of_columns(table, names)
         columns = self.label, self.attribute, split
-        return self._task(listing, x, columns, seed, standardise=self.standardise)
+        task = self._task(listing, x, columns, seed, standardise=self.standardise)
+        task._input_names = names
+        return task
 
     def files(self) -> dict[str, list[Path]]:
         from shortcutlab.readers.listings import list_table

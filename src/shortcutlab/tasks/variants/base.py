@@ -13,6 +13,7 @@ from shortcutlab.tasks.examples import Examples, RowIndex
 _DECLARED = (
     *("description", "class_names", "attribute_names", "input_shape", "aligned", "input_blocks"),
     *("seed", "sign_inputs", "fourier_terms", "defaults", "shortcut_names", "known_shortcuts"),
+    "_input_names",
 )
 
 

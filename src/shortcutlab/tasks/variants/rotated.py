@@ -39,6 +39,7 @@ class RotatedTask(Variant):
             )
         self.rotation, self._seed = random_rotation(inputs, stream(seed, "rotation")), seed
         self.sign_inputs, self.input_blocks, self.fourier_terms = False, None, ()
+        self._input_names = ()
         self.description += ", rotated"
 
     @cached_property
