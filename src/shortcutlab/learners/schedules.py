@@ -34,7 +34,7 @@ class Schedule:
     """One network's place in its schedule. It begins at step 0 of ``training.steps``."""
 
     def __init__(self, training: TrainingSettings) -> None:
-        self._training = training
+        self._training, self.warmup = training, training.warmup
         self.seek(0, span=training.steps)
 
     def seek(self, step: int, *, span: int, pace: int = 1) -> None:

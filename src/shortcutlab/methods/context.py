@@ -248,7 +248,8 @@ class TrainingContext:
         ours = [each.schedule for each in learners if isinstance(each, BackendLearner)]
         if len(ours) == len(learners):
             firsts = {each: self._first_steps.setdefault(each, self._loop.step) for each in ours}
-            if (warmup := self._settings.warmup) >= (span := self.steps - max(firsts.values())):
+            warmup = max(each.warmup for each in ours)
+            if warmup >= (span := self.steps - max(firsts.values())):
                 raise InputError(
                     f"A training.warmup of {warmup:,} steps would take all {span:,} that "
                     f"{self._method.name} has left for its next network. Lower it."

@@ -129,16 +129,20 @@ def draw(space: Space, experiment: Experiment, count: int) -> list[dict[str, Any
 
     check_count("The number of tuned settings", len(space), most=MAX_TUNED)
     current = {key: _look_up(experiment, key) for key in space}
-    points = qmc.Sobol(max(len(space), 1), scramble=False).random_base2(math.ceil(math.log2(count)))
+    points = qmc.Sobol(max(len(space), 1), scramble=False).random_base2(count.bit_length())
     drawn = [{key: value for key, (value, _) in current.items()}]
-    for point in points[1:count].tolist():  # The first is the corner of all the lowest values.
+    for point in points[
+        1 : count + 1
+    ].tolist():  # The first is the corner of all the lowest values.
         drawn.append({
             key: values[int(share * len(values))]
             if isinstance(values, list)
             else values.at(share, whole=_is_whole(current[key][1], values))
             for (key, values), share in zip(space.items(), point, strict=False)
         })  # fmt: skip
-    return drawn
+    if drawn[1] == drawn[0]:  # The centre of the space is often where the experiment began.
+        del drawn[1]
+    return drawn[:count]
 
 
 def _optimiser_space(training: TrainingSettings) -> Declared:

@@ -16,6 +16,7 @@ from shortcutlab.sweeps.grid import MAX_RUNS, Grid, Point, describe
 from shortcutlab.sweeps.results import Trial
 
 FIRST_TRIAL_SEED = 1_000_000
+_REPRODUCED = 1 / 3
 _FEWEST_PROBES = {"count": 1, "include": []}  # Probes change no weight, and a trial needs none.
 
 log = logging.getLogger(__name__)
@@ -38,8 +39,18 @@ class Search:
 
     @property
     def best(self) -> Trial | None:
-        """The trial of the highest score. Of equals it is the first, so the defaults win a tie."""
+        """The trial of the highest score. Of equals it is the first, so the defaults win a tie.
+
+        A trial that applied a remedy is scored in another way than one that found no shortcut and
+        kept its accuracy. So only one kind competes: the first, unless it is rare enough for luck.
+        """
         scored = [trial for trial in self.trials if trial.validation_score is not None]
+        plain = [trial for trial in scored if trial.run and "fallback" in trial.run.method["notes"]]
+        remedied = [
+            trial for trial in scored if trial.run and "remedy" in trial.run.method["notes"]
+        ]
+        if plain and remedied:
+            scored = remedied if len(remedied) >= _REPRODUCED * len(scored) else plain
         return max(scored, key=lambda trial: trial.validation_score or 0, default=None)
 
     @property

@@ -1,6 +1,7 @@
 """Each remedy of group-free on a task that needs it, and on tasks that only look as if they did."""
 
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from shortcutlab.methods.group_free.subnetworks import InputSpace
 from shortcutlab.runs.summary import summarise
 from shortcutlab.stats.linear import Head
 from shortcutlab.sweeps.summary import deeds
+from shortcutlab.sweeps.tuning import Search
 from shortcutlab.tasks import BooleanTask
 from shortcutlab.tasks.batches import Batch
 
@@ -130,10 +132,31 @@ def test_on_images_it_balances_the_groups_of_an_early_network_s_embeddings():
     assert core(free) > core(plain) + 0.2
 
 
-def test_tuning_prefers_a_trial_that_dropped_the_shortcut_to_one_that_is_more_accurate_with_it():
-    found, missed = run("gaussian"), run("gaussian", **{"task.samples": 60})
-    assert "remedy" not in missed.method["notes"]
-    assert missed.validation_score + 1 > found.validation_score > missed.validation_score
+@pytest.mark.parametrize("tail", ["laplace", "student", "normal"])
+def test_the_tail_of_a_real_feature_is_no_minority(tail):
+    rng = np.random.default_rng(1)
+    y, x = rng.integers(2, size=10_000), rng.normal(size=(10_000, 6))
+    tails = {"laplace": rng.laplace(size=10_000), "student": rng.standard_t(3, 10_000)}
+    x[:, 0] = tails.get(tail, x[:, 0])
+    x[:, :2] += np.outer(2 * y - 1, [0.5 if tail == "normal" else 1.5, 0.6])
+    assert "remedy" not in run(table(x, y, steps=1000)).method["notes"]
+
+
+def test_a_remedy_that_costs_accuracy_says_so_and_is_scored_by_the_user_s_rule():
+    free = run("gaussian", {"name": "group-free", "selection": "worst-group"})
+    assert "lowered average validation accuracy" in free.method["warnings"][0]
+    assert free.validation["group_labels"] > 0
+    assert free.validation_score == pytest.approx(free.final["worst_group_accuracy"], abs=0.03)
+
+
+@pytest.mark.parametrize(("remedied", "winner"), [(0, 5), (1, 5), (2, 1), (6, 5)])
+def test_tuning_trusts_a_remedy_only_if_enough_trials_found_one(remedied, winner):
+    def trial(number):
+        notes = {"remedy" if number < remedied else "fallback": "something"}
+        stored = SimpleNamespace(method={"notes": notes})
+        return SimpleNamespace(number=number, validation_score=number / 10, run=stored)
+
+    assert Search({}, trials=list(map(trial, range(6)))).best.number == winner
 
 
 def test_a_core_feature_that_comes_after_the_last_look_gets_a_new_head():

@@ -16,6 +16,7 @@ from shortcutlab.methods.data import Data
 from shortcutlab.methods.group_free.subnetworks import InputSpace
 from shortcutlab.methods.heads.parts import class_means
 from shortcutlab.stats import intervals
+from shortcutlab.stats.inference import Mask
 from shortcutlab.stats.metrics import Floats, log_softmax
 from shortcutlab.tasks.examples import decode
 
@@ -75,20 +76,14 @@ def remove_shortcut(context: TrainingContext, plain: Learner) -> Learner | None:
     network = train("refinement", network, removed, max(context.steps_left // 3, 1))
     reliable = (_precision(each, validation, _CONFIDENT) for each in (network, plain))
     was_needed = intervals.difference(*reliable).high < 0
-    if was_needed or _change(plain, network, validation.take(np.flatnonzero(minority))).low <= 0:
+    gain = accuracy_change(*(validation._correct(each)[minority] for each in (plain, network)))
+    if was_needed or gain.low <= 0:
         return None
     context.notes |= {
         "remedy": "took out directions of the inputs that the label did not need",
         "removed_directions": removed.shape[1],
     }
-    network = train(None, network, removed, context.steps_left)
-    if (change := _change(plain, network, validation)).high < 0:
-        context._warnings.append(
-            "Without the directions that group-free took out, validation accuracy is "
-            f"{-100 * change.value:.1f} points lower than after its first stage. Either the "
-            "shortcut is more accurate than the rest can yet be, or it was a real feature."
-        )
-    return network
+    return train(None, network, removed, context.steps_left)
 
 
 def _which_is_a_shortcut(rivals: list[Learner], rows: Data) -> int | None:
@@ -134,8 +129,7 @@ def _skill(network: Learner, rows: Data, share: float) -> float:
     return float((_precision(network, rows, share).value - chance) / (1 - chance or 1))
 
 
-def _change(old: Learner, new: Learner, rows: Data) -> intervals.Interval:
-    """Return how much more accurate the new network is on these rows."""
-    before, after = rows._correct(old), rows._correct(new)
+def accuracy_change(before: Mask, after: Mask) -> intervals.Interval:
+    """Return the change in accuracy between two networks, from the rows that each gets right."""
     gained, lost = (after & ~before).sum(), (before & ~after).sum()
-    return intervals.paired(gained, lost, np.array(len(rows)), _ALPHA)
+    return intervals.paired(gained, lost, np.array(len(after)), _ALPHA)

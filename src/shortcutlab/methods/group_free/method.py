@@ -6,8 +6,9 @@ from shortcutlab._core.errors import InputError
 from shortcutlab.learners.base import Learner
 from shortcutlab.methods.context import TrainingContext
 from shortcutlab.methods.data import Data
-from shortcutlab.methods.group_free import directions, groups
+from shortcutlab.methods.group_free import balancing, directions, groups
 from shortcutlab.methods.pruning import SufficientInputs, first_stages
+from shortcutlab.stats.inference import Mask
 from shortcutlab.tasks.batches import BatchSampler
 
 # Rows to test inferred groups on. Fewer seldom have enough of the minority.
@@ -37,19 +38,13 @@ class GroupFree(SufficientInputs):
             context.notes["fallback"] = f"plain training: {obstacle}"
             return context.train(learner, select=True)
 
-        is_mlp = bool(learner.hidden_weights()) and len(context.training.x.shape) == 2
-        feed, unseen = (None, [context.validation]) if is_mlp else _hold_back(context)
-        stages = first_stages(context, self.first_stage) if columns is None else [0]
-        for look, steps in enumerate(stages):
-            if steps:
-                context.train(learner, feed, steps=steps)
-            if is_mlp and (reduced := directions.remove_shortcut(context, learner)):
-                return self._finish(context, reduced)
-            found = groups.in_inputs(context) if is_mlp and not look else None
-            if found := found or groups.in_embeddings(context, learner, unseen):
-                learner, score = groups.train_balanced(context, found)
-                return self._scored(context, learner, score)
-        return self._finish(context, context.train(learner, select=True))
+        learner, plain = self._remedy(context, learner, has_begun=columns is not None)
+        if "remedy" in context.notes:
+            context.notes.pop("failed_check", None)
+            _warn_of_cost(context, plain, learner)
+        else:
+            context.notes["fallback"] = "plain training: it found no shortcut"
+        return learner
 
     def _obstacle(self, context: TrainingContext) -> str | None:
         if context.share(self.first_stage) >= context.steps:
@@ -60,23 +55,27 @@ class GroupFree(SufficientInputs):
             rows = 0
         return None if rows else "the task has no validation rows"
 
-    def _finish(self, context: TrainingContext, learner: Learner) -> Learner:
-        score = groups.refit_head(context, learner)
-        if score is None:
-            score = context.validation._correct(learner).mean()
-        if "remedy" not in context.notes:
-            context.notes["fallback"] = "plain training: it found no shortcut"
-            score -= (
-                1  # Or tuning would prefer the trials that kept the shortcut, for its accuracy.
-            )
-        return self._scored(context, learner, float(score))
-
-    def _scored(self, context: TrainingContext, learner: Learner, score: float) -> Learner:
-        if "remedy" in context.notes:
-            context.notes.pop("failed_check", None)
-        if self.selection == "last":
-            context.validation_score = score
-        return learner
+    def _remedy(
+        self, context: TrainingContext, learner: Learner, *, has_begun: bool
+    ) -> tuple[Learner, Mask]:
+        """Return the final network, and the validation rows that the last plain one got right."""
+        validation = context.validation
+        is_mlp = groups.is_mlp_on_numbers(context, learner)
+        feed, unseen = (None, [validation]) if is_mlp else _hold_back(context)
+        final = None
+        for look, steps in enumerate([0] if has_begun else first_stages(context, self.first_stage)):
+            if steps:
+                context.train(learner, feed, steps=steps)
+            if is_mlp and (final := directions.remove_shortcut(context, learner)):
+                break
+            found = groups.in_inputs(context) if is_mlp and not look else None
+            if found := found or groups.in_embeddings(context, learner, unseen):
+                return balancing.train_balanced(context, found), validation._correct(learner)
+        final = final or context.train(learner, select=True)
+        plain = validation._correct(learner)
+        if self.selection == "last":  # Another rule needs the validation rows for itself.
+            balancing.refit_head(context, final)
+        return final, plain
 
 
 def _hold_back(context: TrainingContext) -> tuple[BatchSampler | None, list[Data]]:
@@ -87,3 +86,12 @@ def _hold_back(context: TrainingContext) -> tuple[BatchSampler | None, list[Data
         return None, [validation]
     held, rest = map(np.sort, np.split(context.rng.permutation(len(rows)), [count]))
     return context.feed(rows.take(rest)), [validation, rows.take(held)]
+
+
+def _warn_of_cost(context: TrainingContext, plain: Mask, learner: Learner) -> None:
+    if directions.accuracy_change(plain, context.validation._correct(learner)).high < 0:
+        context._warnings.append(
+            "The remedy of group-free significantly lowered average validation accuracy. That is "
+            "the usual price of dropping a shortcut, but a real feature can look like one. Check "
+            "which it was, for example with audit."
+        )

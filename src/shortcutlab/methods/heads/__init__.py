@@ -10,11 +10,10 @@ sees group labels only if its caller puts them in ``cells`` or in a `Selection`.
 from shortcutlab.methods.heads.finetune import afr, self_finetune
 from shortcutlab.methods.heads.parts import Selection, TunedHead
 from shortcutlab.methods.heads.retrain import balanced_retrain, dfr, weighted_dfr
-from shortcutlab.methods.heads.unlabelled import GroupFree, group_free
+from shortcutlab.methods.heads.unlabelled import group_free
 from shortcutlab.stats.groups import stratified_folds
 
 __all__ = [
-    "GroupFree",
     "Selection",
     "TunedHead",
     "afr",
