@@ -7,7 +7,8 @@ import pytest
 from tiny_sweeps import TINY, TINY_TOML, Here, sweep
 
 import shortcutlab as sl
-from shortcutlab.sweeps import summary
+from shortcutlab.runs.loading import read_config
+from shortcutlab.sweeps import spaces, summary
 
 RATE, DECAY = "training.learning_rate", "training.weight_decay"
 SCRAMBLED = """
@@ -257,3 +258,9 @@ def test_a_score_that_may_flatter_is_pointed_out():
     Path("rows.py").write_text(ROWS)
     unsplit = sweep(TINY | {"task": {"kind": "rows.py:rows"}}, seeds=1, tune=1)
     assert "no test split" in summary.cautions(unsplit)[0]
+
+
+def test_no_trial_repeats_the_experiment_s_own_settings():
+    experiment = read_config(TINY).changed({"training.weight_decay": 0.001}).check()
+    drawn = spaces.draw(spaces.default_space(experiment), experiment, 8)
+    assert len({(trial[RATE], trial[DECAY]) for trial in drawn}) == 8

@@ -36,6 +36,8 @@ def fingerprint(runner: Runner, stored: Mapping[str, Any] | None = None) -> str:
             code.append(_file_digest(plugins.resolve(name)))
             earlier = str((stored or {}).get(section, {}).get(key))
             table[section][key] = earlier if Path(earlier).name == Path(name).name else name
+    if stored and table["method"]["name"] == "group-free":  # Then another name for this one.
+        table["method"]["name"] = "sufficient-inputs"
     parts: list[object] = [json.dumps(table, sort_keys=True), runner.task.digest(), *code]
     if module is not None or experiment.model.kind == "pretrained":
         parts += [repr(module), *runner.initial_weights().values()]

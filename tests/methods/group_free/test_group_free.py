@@ -12,6 +12,9 @@ import shortcutlab as sl
 from shortcutlab.learners.choose import make_learner
 from shortcutlab.learners.settings import ModelSettings, TrainingSettings
 from shortcutlab.methods.group_free.subnetworks import InputSpace
+from shortcutlab.runs import legacy
+from shortcutlab.runs.loading import read_config
+from shortcutlab.runs.runner import Runner
 from shortcutlab.runs.summary import summarise
 from shortcutlab.stats.linear import Head
 from shortcutlab.sweeps.summary import deeds
@@ -225,3 +228,12 @@ def test_a_sweep_names_the_column_that_was_balanced_and_shows_what_that_cost():
     assert balanced.endswith("the groups differ most in the column x_scanner.")
     assert "**Average accuracy**" in result.comparison()
     assert re.search(r"Training: 2,\d+ to 3,\d+ rows", result.comparison())
+
+
+def test_what_the_first_release_stored_under_its_other_name_is_recognised():
+    old, new = (
+        Runner(read_config(STAIRCASES).changed({"method": name}).check())
+        for name in ("sufficient-inputs", "group-free")
+    )
+    assert legacy.fingerprint(new, old.run.specification) == legacy.fingerprint(old)
+    assert legacy.fingerprint(new) != legacy.fingerprint(old)

@@ -109,7 +109,8 @@ def group_free(
     errors, and there is no head unless they pass the checks of `Evidence`.
 
     The ``present`` model only decides whether the head is worth having. It changes no weight.
-    Rows that are known to be ``unseen`` get no check, and no allowance, for having been memorised.
+    Rows that are known to be ``unseen`` get no check, and no allowance, for having been memorised,
+    and their minority is tested as a whole.
     """
     found = infer_attribute(embeddings, y, classes=classes, rng=rng)
     values = found.values(embeddings, y)
@@ -132,7 +133,7 @@ def group_free(
     head, held_out = calibrated_retrain(
         embeddings, y, values, found.usual, rng=rng, subjects=subjects
     )
-    auc, limit = _label_auc(held_out, y, values, found.usual, subjects)
+    auc, limit = _label_auc(held_out, y, values, found.usual, subjects, pooled=unseen)
     evidence = replace(evidence, auc=auc)
     if auc < LEAST_AUC or limit < _LEAST_AUC_LIMIT:
         return refuse("label")
@@ -204,9 +205,12 @@ def _low(by_value: Array) -> float:
 
 
 def _label_auc(
-    scores: Floats, y: Codes, values: Codes, usual: Codes, subjects: Codes | None
+    scores: Floats, y: Codes, values: Codes, usual: Codes, subjects: Codes | None, *, pooled: bool
 ) -> tuple[float, float]:
-    """Return the AUC of the minority against the other rows of its value, and its lower limit."""
+    """Return the AUC of the minority against the other rows of its value, and its lower limit.
+
+    Both are of one of the worst values, unless all are ``pooled``.
+    """
     minority, ranks = values != usual[y], np.full(len(y), 0.5)
     for value in np.unique(values[~minority]):
         rows = np.flatnonzero(values == value)
@@ -216,6 +220,8 @@ def _label_auc(
             below, upto = (others.searchsorted(margins[own, label], at) for at in ("left", "right"))
             ranks[rows[own]] = (below + upto) / (2 * len(others))
     size, ranks, values = int(usual.max()) + 1, ranks[minority], values[minority]
+    if pooled:
+        size, values = 1, np.zeros_like(values)
     aucs = np.bincount(values, ranks, size) / np.bincount(values, minlength=size).clip(1)
     worth = effective_rows(ranks, values, size, None if subjects is None else subjects[minority])
     # By chance a rank is uniform, with variance 1/12.
