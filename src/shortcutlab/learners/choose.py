@@ -10,7 +10,7 @@ from shortcutlab.learners.augmentation import check_augmentation
 from shortcutlab.learners.base import Arrays, BackendLearner, Learner, initial_mlp
 from shortcutlab.learners.mapped import MappedLearner
 from shortcutlab.learners.memory import available_memory
-from shortcutlab.learners.settings import ModelSettings, TrainingSettings
+from shortcutlab.learners.settings import MODEL_KINDS, ModelSettings, TrainingSettings
 from shortcutlab.stats.metrics import Floats
 from shortcutlab.tasks import Task
 from shortcutlab.tasks.table.stores import Texts
@@ -125,6 +125,10 @@ def _why_not_compiled(request: _Request) -> str | None:
         return "a model other than an MLP"
     if request.training.device != "cpu":
         return f"on the device {request.training.device}"
+    if request.training.precision != "float32":
+        return f"in {request.training.precision}"
+    if request.training.freeze_batch_norm:
+        return "with frozen batch normalisation"
     work = _count_weights(request) * max(request.training.batch_size, _LEAST_ROWS)
     if request.training.backend == "auto" and work > MAX_DENSE_WORK and not _suits_bits(request):
         return "an MLP and batch of this size (unless training.backend is 'compiled')"
@@ -163,12 +167,14 @@ def _compiled_learner(request: _Request) -> BackendLearner:
 
 
 def _torch_learner(request: _Request) -> BackendLearner:
-    from shortcutlab.learners.pytorch.building import make_module
+    from shortcutlab.learners.pytorch.building import make_module, to_channels_last
     from shortcutlab.learners.pytorch.learner import TorchLearner
 
     task, model, seed = request.task, request.model, request.seed
     initial = _initial_weights(request)
     built = make_module(model, task, seed=seed, module=request.module, initial=initial)
+    if request.training.precision == "bfloat16" and model.kind in MODEL_KINDS:
+        to_channels_last(built)  # A user's module may call `view`, which needs the usual layout.
     return TorchLearner(built, request.training, task, seed=seed, head=model.head)
 
 

@@ -153,8 +153,10 @@ class TrainingSettings(Settings):
     warmup: int = Field(0, ge=0)
     crop: int = Field(0, ge=0)
     flip: bool = False
+    freeze_batch_norm: bool = False
     backend: Literal["auto", "compiled", "torch"] = "auto"
     device: str = "cpu"
+    precision: Literal["float32", "bfloat16"] = "float32"
 
     @model_validator(mode="before")
     @classmethod

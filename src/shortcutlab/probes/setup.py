@@ -1,7 +1,7 @@
 """How a built-in probe is made for a run, and what it reports and draws."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from shortcutlab._core.randomness import stream
@@ -14,11 +14,16 @@ from shortcutlab.tasks import Examples, Task
 
 @dataclass(frozen=True)
 class Setup:
-    """A run's task, its untrained network, and the number of steps at which it is probed."""
+    """A run's task, its untrained network, and the number of steps at which it is probed.
+
+    ``most_rows`` limits the training rows that any probe looks at.
+    """
 
     task: Task
     network: Network
     observations: int
+    most_rows: int | None = None
+    _drawn: dict[int, Examples] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def shortcuts(self) -> tuple[Codes, ...]:
@@ -27,7 +32,16 @@ class Setup:
         return task.shortcut_values(task.evaluation.attribute) if task.shortcut_names else ()
 
     def training_rows(self, most: int) -> Examples:
-        """Return some training rows with their labels as given, which may be wrong."""
+        """Return some training rows with their labels as given, which may be wrong.
+
+        Probes that ask for equally many get the same object, which passes through a network once.
+        """
+        count = min(most, self.most_rows or most)
+        if count not in self._drawn:
+            self._drawn[count] = self._draw(count)
+        return self._drawn[count]
+
+    def _draw(self, most: int) -> Examples:
         rng, train = stream(self.task.seed, "fit rows"), self.task.train
         if train is None:
             return self.task.draw(most, rng)

@@ -28,6 +28,7 @@ class ProbeSettings(Settings):
     first: int | None = Field(None, ge=1)
     every: int | None = Field(None, ge=1)
     threshold: float = Field(0.95, gt=0, le=1)
+    training_rows: int | None = Field(None, ge=1)
     include: list[str] | None = None
     options: dict[str, dict[str, Any]] | None = None
 
@@ -126,7 +127,7 @@ def standard_probes(
     task: Task, network: Network, settings: ProbeSettings, *, observations: int, seed: int = 0
 ) -> list[Probe]:
     """Return the probes that ``settings`` ask for; by default, the built-in ones that apply."""
-    setup = Setup(task, network, observations)
+    setup = Setup(task, network, observations, settings.training_rows)
     named = [DEFAULT] if settings.include is None else settings.include
     probes = []
     for name, kind in PROBE_KINDS.items():

@@ -8,6 +8,7 @@ from tiny_encoders import save_encoder
 
 import shortcutlab as sl
 from shortcutlab.readers.benchmarks import IDENTITIES
+from shortcutlab.tasks.table.settings import BenchmarkSettings
 
 pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore:This copy of")
@@ -96,3 +97,14 @@ def test_bad_settings_are_refused(settings, cause):
     table.assign(gappy=[None, *ATTRIBUTE[1:]]).to_csv("t.csv")
     with pytest.raises(sl.InputError, match=cause):
         sl.run({"task": {"kind": "table", "data": "t.csv", **settings}})
+
+
+def test_without_the_official_split_a_fifth_of_each_group_is_held_out_twice():
+    put_benchmarks()
+    table = {"layout": "waterbirds", "data": "data"}
+    official, pooled = (
+        BenchmarkSettings.parse({**table, "official_split": kept}).build(0)
+        for kept in (True, False)
+    )
+    assert (len(official.train), len(official.evaluation)) == (16, 16)
+    assert (len(pooled.train), len(pooled.evaluation), len(pooled.validation())) == (32, 8, 8)

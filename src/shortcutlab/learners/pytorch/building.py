@@ -43,6 +43,13 @@ def make_module(
     return built
 
 
+def to_channels_last(module: nn.Module) -> None:
+    """Lay out the weights of convolutions as the kernels for half precision read them."""
+    for layer in module.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+
+
 def _call(reference: str, task: Task, options: dict[str, Any]) -> nn.Module:
     """Call a factory with its options, and with the task's sizes if it asks for them by name."""
     factory = plugins.resolve(reference)

@@ -1,6 +1,8 @@
 """Train any PyTorch module."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 import torch
@@ -45,13 +47,26 @@ class TorchLearner(TorchNetwork):
         device = usable_device(training.device, setting="training.device")
         super().__init__(module.to(device).train(), head=head)
         self._generators = seeded_states(child_seed(seed, "dropout"), device)
+        self._training = training
         self._check_fit(task)
-        self._optimised, self._training = Optimised(module, training), training
+        if training.freeze_batch_norm:
+            _freeze_batch_norm(module)
+        self._optimised = Optimised(module, training)
         self.schedule = Schedule(training)
         self._cut: RemovableHandle | None = None
         self.batch_size = training.batch_size
         work = self.batch_size * sum(parameter.numel() for parameter in module.parameters())
         self.stride = int(np.clip(_MAX_WORK_A_CALL // work, 1, _MAX_STEPS_A_CALL))
+
+    def logits(self, x: Any) -> torch.Tensor:
+        if self._training.precision == "float32":
+            return super().logits(x)
+        with torch.autocast(self.device.type, torch.bfloat16):
+            return super().logits(x).float()
+
+    def logits_and_embeddings(self, x: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        logits, embeddings = super().logits_and_embeddings(x)
+        return logits, embeddings if self._training.precision == "float32" else embeddings.float()
 
     def advance(self, batch: Batch) -> int:
         x, size = self.to_tensor(batch.x), self.batch_size
@@ -174,13 +189,36 @@ class TorchLearner(TorchNetwork):
     def _check_fit(self, task: Task) -> None:
         """Try the model on two rows, which also finds its head and sizes any lazy layer."""
         x = self._two_rows = self.to_tensor(task.evaluation.x[:2])
-        with self.eval_mode(), fork_rng(x.device, self._generators):
+        with self.eval_mode(), fork_rng(x.device, self._generators), ExitStack() as hooks:
+            if self._training.precision == "bfloat16" and x.device == CPU:
+                for layer in self.module.modules():
+                    if isinstance(layer, nn.Conv2d):
+                        hooks.enter_context(layer.register_forward_pre_hook(_check_wide_enough))
             logits, embeddings = self.read_checked(x)
         self._units = embeddings.shape[1]
         if logits.shape != (2, len(task.class_names)):
             raise InputError(
                 f"The task has {len(task.class_names)} classes, but for 2 rows the model gives "
                 f"logits of shape {logits.shape}. A factory may need model.options.num_classes."
+            )
+
+
+def _freeze_batch_norm(module: nn.Module) -> None:
+    layers = [each for each in module.modules() if getattr(each, "track_running_stats", False)]
+    if not layers:
+        raise InputError("The model has no batch normalisation. Remove training.freeze_batch_norm.")
+    for layer in layers:
+        layer.eval()
+
+
+def _check_wide_enough(layer: Any, inputs: Any) -> None:
+    """Refuse a shape for which PyTorch 2.13 leaves part of a bfloat16 gradient uninitialised."""
+    if max(layer.stride) > 1:
+        sides = zip(inputs[0].shape[-2:], layer.kernel_size, layer.padding, strict=True)
+        if any(side + padding < kernel for side, kernel, padding in sides):
+            raise InputError(
+                "These images shrink to less than a convolution's kernel, where the CPU's bfloat16 "
+                "gradients are wrong. Remove training.precision, or use larger images."
             )
 
 

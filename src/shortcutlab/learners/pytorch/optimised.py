@@ -36,11 +36,13 @@ class Optimised:
 
     def weights(self) -> Arrays:
         entries = self.module.state_dict().items()
-        return {name: to_array(value) for name, value in entries if torch.is_tensor(value)}
+        return {
+            name: to_array(each.contiguous()) for name, each in entries if torch.is_tensor(each)
+        }
 
     def state(self) -> Arrays:
         optimizer = {
-            f"{index}/{name}": to_array(value)
+            f"{index}/{name}": to_array(value.contiguous())
             for index, entries in self._optimizer.state_dict()["state"].items()
             for name, value in entries.items()
             if value is not None
@@ -50,9 +52,14 @@ class Optimised:
     def restore(self, state: Arrays) -> None:
         self.module.load_state_dict(self.module.state_dict() | tensors(state, "weights"))
         slots: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+        parameters = self._optimizer.param_groups[0]["params"]
         for key, value in tensors(state, "optimizer").items():
             index, name = key.split("/")
-            slots[int(index)][name] = value
+            like = parameters[
+                int(index)
+            ]  # A fused step takes a moment to have its weight's layout.
+            is_moment = value.shape == like.shape and value.ndim > 1
+            slots[int(index)][name] = torch.empty_like(like).copy_(value) if is_moment else value
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": dict(slots)})
 
 
@@ -69,4 +76,6 @@ def _optimizer(module: nn.Module, training: TrainingSettings) -> torch.optim.Opt
     if training.optimizer == "sgd":
         return torch.optim.SGD(parameters, rate, momentum=momentum, weight_decay=decay)
     adam = torch.optim.Adam if training.optimizer == "adam" else torch.optim.AdamW
-    return adam(parameters, rate, betas=(momentum, 0.999), weight_decay=decay)
+    # A fused step is quicker but rounds differently, so it goes only with half precision.
+    fused = training.precision == "bfloat16" or None
+    return adam(parameters, rate, betas=(momentum, 0.999), weight_decay=decay, fused=fused)

@@ -26,7 +26,7 @@ class _ListedSettings(BuiltInSettings):
         return [] if listing.image is None else list(listing.paths(self.root))
 
     def _task(
-        self, listing: Any, x: Any, columns: tuple[str, str, str], seed: int, **options: Any
+        self, listing: Any, x: Any, columns: tuple[str, str, str | None], seed: int, **options: Any
     ) -> Task:
         """Make the task, taking the inputs from ``listing`` unless ``x`` gives them."""
         for key in ("root", "size"):
@@ -54,6 +54,7 @@ class _ListedSettings(BuiltInSettings):
 class BenchmarkSettings(_ListedSettings):
     kind: Literal["benchmark"] = "benchmark"
     layout: str
+    official_split: bool = True
 
     defaults = {**TaskSettings.defaults, "model": {"kind": "cnn"}}  # noqa: RUF012
 
@@ -69,7 +70,8 @@ class BenchmarkSettings(_ListedSettings):
         from shortcutlab.readers.benchmarks import read_listing
 
         listing = read_listing(self.layout, self.data)
-        return self._task(listing, None, ("label", "attribute", "split"), seed)
+        split = "split" if self.official_split else None
+        return self._task(listing, None, ("label", "attribute", split), seed)
 
     def files(self) -> dict[str, list[Path]]:
         from shortcutlab.readers.benchmarks import celeba_folder, read_listing
