@@ -26,7 +26,8 @@ def shorten(monkeypatch, *, seeds, **more):
         if isinstance(study, studies.OrdersStudy):
             brief |= {"orders.wgan_steps": 1, "orders.rows": 50, "task.samples": None}
         if study.extra == "pretrained":
-            brief |= {"training.steps": 1, "training.batch_size": 4}
+            brief |= {"training.steps": 2, "training.batch_size": 4, "training.precision": None}
+            brief |= {"probes.count": 1, "training.warmup": None}
         return full_config(study, conditions, {**own, **brief})
 
     monkeypatch.setattr(studies._Training, "_config", config)
@@ -38,6 +39,7 @@ def image_sets():
     rng, y = np.random.default_rng(0), np.arange(400) % 10
     for name, channels in (("cifar10", 3), ("mnist", 1)):
         x = rng.integers(100, size=(len(y), 8, 8, channels)) + 15 * y[:, None, None, None]
+        x[:, 0, 0] = 0  # A coloured background needs a black pixel.
         names = {"class_names": CIFAR} if name == "cifar10" else {}
         np.savez(f"{name}.npz", x=x.astype(np.uint8), y=y, **names)
     return {"cifar10": "cifar10.npz", "mnist": "mnist.npz", "fashion-mnist": "mnist.npz"}

@@ -1,10 +1,11 @@
 import pytest
-from findings.worlds import WORLDS
+from findings import image_worlds, worlds
 
 from shortcutlab import InputError
 from shortcutlab.findings.claims import CLAIMS, GROUPS, select
 from shortcutlab.findings.rules import overall
 
+WORLDS = worlds.WORLDS | image_worlds.WORLDS
 every_claim = pytest.mark.parametrize("claim", CLAIMS.values(), ids=CLAIMS)
 
 
@@ -61,3 +62,28 @@ def test_a_claim_that_is_named_twice_is_chosen_once_and_in_order():
     assert len(select([])) == len(CLAIMS)
     with pytest.raises(InputError, match="Did you mean 'retention'"):
         select(["retension"])
+
+
+@pytest.mark.parametrize(
+    ("name", "variant", "metric"),
+    [
+        ("inference-hard-domino", "strength 0.5", "core_correlation"),
+        ("inference-hard-domino", "erm", "decoded_spurious"),
+        ("methods-hard-domino", "strength 0.5", "core_correlation"),
+        ("waterbirds-strength", "random", "spurious_correlation"),
+        ("subnetworks-waterbirds", "pretrained", "decoded_core"),
+    ],
+)
+def test_a_network_that_learned_too_little_confirms_no_claim_on_images(name, variant, metric):
+    weak = WORLDS[name](True)
+    weak[variant].rows[metric] = 0.1
+    premises = [check for check in CLAIMS[name].checks if check.premise]
+    assert "inconclusive" in [check.apply(weak).verdict for check in premises]
+
+
+def test_no_claim_is_refuted_by_a_smaller_network_than_the_papers():
+    smaller = [c for c in CLAIMS.values() if any(study.paper_size for study in c.studies)]
+    assert len(smaller) == 14
+    for claim in smaller:
+        assert claim.departure
+        assert all(list(s.paper_size.variants) == list(s.variants) for s in claim.studies)

@@ -60,6 +60,32 @@ def test_every_benchmark_finding_runs_from_the_folder_that_is_named(monkeypatch)
     assert_all_measured(reproduce("benchmarks", data=brief.benchmarks()), "benchmarks")
 
 
+def test_waterbirds_has_a_size_for_two_cores(monkeypatch):
+    torch = pytest.importorskip("torch")
+    from shortcutlab.findings.networks import resnet18
+
+    brief.shorten(monkeypatch, seeds=1, **{"task.size": 16})
+    torch.save(resnet18(2, pretrained=False).state_dict(), "resnet.pt")
+    data = {"waterbirds": brief.benchmarks()["waterbirds"], "resnet-18": "resnet.pt"}
+    for finding in reproduce(["waterbirds-strength", "waterbirds-optimisers"], data=data):
+        assert finding.reason is None
+        assert "in place of ResNet-50" in finding.setup[0]
+
+
+def test_the_papers_size_is_asked_for_by_a_flag_or_by_its_encoder(cli, monkeypatch):
+    brief.shorten(monkeypatch, seeds=1)
+    data = brief.image_sets()
+    flags = [f"--data={name}={path}" for name, path in data.items()]
+    for flag, words in (((), "in place of"), (("--paper-size",), "a pretrained ResNet-50")):
+        plan = cli("reproduce", "dynamics-hard-domino", "--plan", "--json", *flags, *flag).json
+        assert words in plan["findings"][0]["setup"][0]
+    data["resnet-50"] = brief.benchmarks()["resnet-50"]
+    names = [claim.name for claim in GROUPS["images"] if "domino" in claim.name]
+    for finding in reproduce(names, data=data):
+        assert finding.reason is None
+        assert "in place of" not in finding.setup[0]
+
+
 def test_without_their_data_findings_are_not_run_and_say_why(cli):
     pytest.importorskip("transformers")
     found = cli("reproduce", "benchmarks", "dynamics-hard-domino", "--json").json["findings"]

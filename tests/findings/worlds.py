@@ -76,16 +76,6 @@ def ranked(*names):
     )
 
 
-def pretrained_resists(true):
-    robust, frail = ("pretrained", "random")[:: 1 if true else -1]
-    return {
-        f"{robust}, strength 0.5": arm(core=0.9, spurious=0),
-        f"{robust}, strength 0.95": arm(core=0.85, spurious=0.1),
-        f"{frail}, strength 0.5": arm(core=0.6, spurious=0),
-        f"{frail}, strength 0.95": arm(core=0.1, spurious=0.8),
-    }
-
-
 def slower(*names):
     """The core feature arrives later along ``names``, or else sooner."""
     return lambda true: arrivals(
@@ -122,15 +112,6 @@ def deep_split(true):
     values = {"focus": 3 if true else 1.1, "chance": 1.2}
     sizes = {f"layer{n}_{s}_{kind}": values[kind] for n in (2, 3) for s in SIDES for kind in values}
     return {"depth 3": arm(core=1, **however_sorted(**sizes))}
-
-
-def apart(name):
-    def world(true):
-        share, cost = (0.03, 0.01) if true else (0.6, 0.3)
-        units = {"core_units": 20, "spurious_units": 20, "shared_units": 2}
-        return {name: arm(shared_share=share, core_cost=cost, spurious_cost=cost, **units)}
-
-    return world
 
 
 def memory(*, strong_keeps, weak_keeps):
@@ -182,11 +163,6 @@ def minority(*names, found):
         return alike(names, **{f"{g}_{kind}": scores for g in guesses for kind in kinds})
 
     return world
-
-
-def methods_fail(true):
-    others = dict.fromkeys(["self-ce", "self-kl", "jtt", "spare"], 0.3 if true else 0.7)
-    return finals({"strength 0.5": 0.8, "erm": 0.5, "llr": 0.6 if true else 0.4, **others})
 
 
 def table_6(true):
@@ -283,13 +259,6 @@ def perceptron(true):
     }
 
 
-def pretraining(true):
-    better, worse = ("pretrained", "random")[:: 1 if true else -1]
-    return {better: arm(core=0.8, decoded_core=0.9), worse: arm(core=0.1, decoded_core=0.1)}
-
-
-OPTIMISERS = [f"momentum {m}, decay {d}" for m in (0.5, 0.9) for d in (0, 0.0001)]
-
 WORLDS = {
     "dynamics-parity": shortcut_first("parity"),
     "dynamics-staircase": side_by_side("staircase"),
@@ -298,11 +267,6 @@ WORLDS = {
     "dynamics-decay-staircase": side_by_side(*DECAYS),
     "dynamics-deep-parity": shortcut_first(*DEPTHS),
     "dynamics-deep-staircase": side_by_side(*DEPTHS),
-    "dynamics-domino": shortcut_first("strength 0.95"),
-    "dynamics-domino-difficulty": ranked("Fashion dress/coat", "MNIST 7/9", "strength 0.95"),
-    "dynamics-domino-strength": ranked(*(f"strength {each}" for each in (0.5, 0.8, 0.95, 0.99))),
-    "dynamics-domino-pretrained": pretrained_resists,
-    "dynamics-hard-domino": ranked("strength 0.5", "erm"),
     "slowdown-degree-parity": slower(*PARITY_DEGREES),
     "slowdown-degree-staircase": slower(*STAIRCASE_DEGREES),
     "slowdown-degree-finite-parity": ranked(*PARITY_DEGREES),
@@ -315,7 +279,6 @@ WORLDS = {
     "subnetworks-parity": split("parity"),
     "subnetworks-staircase": split("staircase"),
     "subnetworks-deep": deep_split,
-    "subnetworks-domino": apart("strength 0.95"),
     "retention-strong": lambda true: memory(strong_keeps=true, weak_keeps=False),
     "retention-weak": forgetting,
     "retraining-weights-parity": shrinks("parity"),
@@ -324,11 +287,7 @@ WORLDS = {
     "retraining-balance": balance,
     "inference-parity": minority("finite parity", found=True),
     "inference-hard-staircase": minority("erm", "no noise inputs", found=False),
-    "inference-domino": minority("strength 0.95", found=True),
-    "inference-coloured-mnist": minority("erm", found=True),
-    "inference-hard-domino": minority("erm", found=False),
     "methods-hard-staircase": table_6,
-    "methods-hard-domino": methods_fail,
     "gradient-gap": lambda true: gaps(spurious=0.02 if true else 0.005),
     "gradient-gap-growth": lambda true: gaps(growth=11 if true else 1.3),
     "layerwise": layerwise,
@@ -342,13 +301,4 @@ WORLDS = {
     "clone-probes": clone_probes,
     "grafts": grafts,
     "perceptron": perceptron,
-    "waterbirds-optimisers": shortcut_first(*OPTIMISERS),
-    "waterbirds-strength": pretrained_resists,
-    "inference-waterbirds": minority("pretrained", found=True),
-    "pretraining-waterbirds": pretraining,
-    "pretraining-celeba": pretraining,
-    "pretraining-multinli": pretraining,
-    "pretraining-civilcomments": pretraining,
-    "subnetworks-waterbirds": apart("pretrained"),
-    "subnetworks-celeba": apart("pretrained"),
 }

@@ -36,6 +36,9 @@ def reproduce(
     device: Annotated[
         str | None, typer.Option(metavar="NAME", help="PyTorch's device.", show_default="cpu")
     ] = None,
+    paper_size: Annotated[
+        bool, typer.Option("--paper-size", help="Use ResNet-50 on dominoes and Waterbirds.")
+    ] = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     out: Out = None,
@@ -57,6 +60,7 @@ def reproduce(
         "data": _paths(data or []),
         "download": download,
         "device": device,
+        "paper_size": paper_size,
         "jobs": jobs,
         "scheduler": scheduler,
         "out": out or DefaultFolder(),

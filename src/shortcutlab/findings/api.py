@@ -34,6 +34,7 @@ def reproduce(
     data: Mapping[str, str | os.PathLike[str]] | None = None,
     download: bool = False,
     device: str | None = None,
+    paper_size: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     executor: Executor | None = None,
@@ -45,11 +46,12 @@ def reproduce(
 
     Args:
         findings: Names of findings, or of groups such as ``"boolean"``. The default is all.
-        quick: Use three seeds and shorter training, for a first look.
+        quick: Use at most three seeds and shorter training, for a first look.
         data: Paths by name, as in ``{"waterbirds": folder}``. A finding that lacks its data is not
             run, unless scikit-learn's digits can stand in.
         download: Fetch CIFAR-10, MNIST and Fashion-MNIST where ``data`` does not name them.
         device: The PyTorch device of the studies that use PyTorch.
+        paper_size: Use the paper's ResNet-50 on dominoes and Waterbirds. It wants a GPU.
         jobs: The number of local processes. The default is one for each core.
         scheduler: The address of a Dask scheduler, to use in their place.
         executor: Any `concurrent.futures.Executor`, to use in their place. It is left open.
@@ -64,7 +66,9 @@ def reproduce(
     """
     check_overwrite(out, overwrite)
     workers = ExecutorConfig(jobs, scheduler, executor)
-    options = ReproduceOptions(quick=quick, data=data or {}, download=download, device=device)
+    options = ReproduceOptions(
+        quick=quick, data=data or {}, download=download, device=device, paper_size=paper_size
+    )
     with logs.show(progress):
         reproducer = _reproducer(findings, options)
         if out is not None:
@@ -90,6 +94,7 @@ def plan(
     data: Mapping[str, str | os.PathLike[str]] | None = None,
     download: bool = False,
     device: str | None = None,
+    paper_size: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -97,7 +102,9 @@ def plan(
 ) -> Plan:
     """Return what `reproduce` would do with these arguments, and run nothing."""
     workers = ExecutorConfig(jobs, scheduler)
-    options = ReproduceOptions(quick=quick, data=data or {}, download=download, device=device)
+    options = ReproduceOptions(
+        quick=quick, data=data or {}, download=download, device=device, paper_size=paper_size
+    )
     kept = None if out is None or overwrite else _directory(out, quick)
     return _plan(_reproducer(findings, options), workers, kept)
 

@@ -35,6 +35,7 @@ class ReproduceOptions:
     data: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
     download: bool = False
     device: str | None = None
+    paper_size: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.data, Mapping):
@@ -52,6 +53,11 @@ class ReproduceOptions:
             from shortcutlab.learners.pytorch.network import usable_device
 
             usable_device(self.device, setting="device")
+
+    @property
+    def wants_paper_size(self) -> bool:
+        """Whether studies use ResNet-50. Naming its folder asks for that too."""
+        return self.paper_size or "resnet-50" in self.data
 
     def meet(self, settings: Any, extra: str | None) -> Any:
         """Return settings with the user's paths in place of the names of data sets and encoders.

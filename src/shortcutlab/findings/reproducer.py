@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,8 @@ class Reproducer:
         return next((why for why in found if isinstance(why, str)), None)
 
     def _prepare(self, study: Study) -> Work | str:
+        if self._options.wants_paper_size:
+            study = study.paper_size or study
         try:
             return study.prepare(self._options)
         except Unavailable as lack:
@@ -124,4 +127,6 @@ class Reproducer:
         }
         measured = [check.apply(evidence) for check in claim.checks]
         panels = claim.panels(evidence)
+        if self._options.wants_paper_size and all(study.paper_size for study in claim.studies):
+            claim = replace(claim, departure=None, would_decide=None)
         return judged(claim, Finding(**facts, verdict="not run", measured=measured, panels=panels))

@@ -66,6 +66,8 @@ class Study(ABC):
         name: Names its folder.
         setup: The task and the model, in a sentence.
         first_seed: Where a full run's seeds start. It moves on if a rule changes after a full run.
+        quick_seeds: The most seeds of the quick form, where even a brief run is slow.
+        paper_size: The same variants with the source's network, if this study has a smaller one.
         stand_in: A study with the same variants that needs no data, for when they are missing.
     """
 
@@ -73,6 +75,8 @@ class Study(ABC):
     setup: str
     seeds: int
     first_seed: int = FIRST_SEED
+    quick_seeds: int = QUICK_SEEDS
+    paper_size: "Study | None" = None
     stand_in: "Study | None" = None
 
     @abstractmethod
@@ -81,7 +85,7 @@ class Study(ABC):
 
     def _seeds(self, options: ReproduceOptions) -> range:
         if options.quick:
-            return range(min(self.seeds, QUICK_SEEDS))
+            return range(min(self.seeds, self.quick_seeds, QUICK_SEEDS))
         return range(self.first_seed, self.first_seed + self.seeds)
 
     def _seeds_in_words(self, options: ReproduceOptions) -> str:
@@ -96,6 +100,7 @@ class _Training(Study):
     Attributes:
         settings: Changes to the preset, by dotted key.
         quick: Further changes for the quick form.
+        quick_setup: A sentence on those, if they make ``setup`` untrue.
         cost: Seconds on one core for each run, and for each thousand of its steps.
         usual_steps: The mean length of a run, if runs end before their last step.
         extra: The extra of the package that the runs need.
@@ -104,6 +109,7 @@ class _Training(Study):
     preset: str
     settings: Table = field(default_factory=dict)
     quick: Table = field(default_factory=dict)
+    quick_setup: str = ""
     cost: tuple[float, float]
     usual_steps: int | None = None
     extra: str | None = None
@@ -116,8 +122,9 @@ class _Training(Study):
         return RawConfig(options.meet(table, self.extra), Path())
 
     def _facts(self, options: ReproduceOptions, steps: int) -> dict[str, Any]:
+        setup = f"{self.setup} {self.quick_setup}".rstrip() if options.quick else self.setup
         return {
-            "setup": f"{self.setup} {steps:,} steps, {self._seeds_in_words(options)}.",
+            "setup": f"{setup} {steps:,} steps, {self._seeds_in_words(options)}.",
             "seconds": self.cost[0] + self.cost[1] * min(steps, self.usual_steps or steps) / 1000,
         }
 

@@ -14,7 +14,6 @@ from shortcutlab.stats.metrics import Codes, Floats, cross_entropy
 Guess = Literal["errors", "clusters", "loss", "disagreement"]
 
 _STAGES = 50
-_STOPS = np.geomspace(0.01, 1, 15)  # Shares of the first training.
 
 
 class UntilLearned(Method):
@@ -42,6 +41,8 @@ class BestGuess(Method):
 
     guess: Guess = "errors"
     first_stage: float = 1 / 3
+    stops: int = 15
+    first_stop: float = 0.01  # A share of the first training.
 
     @property
     def labels_for_fitting(self) -> Labels:
@@ -49,7 +50,8 @@ class BestGuess(Method):
 
     def fit(self, context: TrainingContext) -> Learner:
         data, learner = context.training, context.new_learner()
-        stops = np.unique(np.ceil(_STOPS * context.share(self.first_stage)).astype(int))
+        shares = np.geomspace(self.first_stop, 1, self.stops)
+        stops = np.unique(np.ceil(shares * context.share(self.first_stage)).astype(int))
         logits = [
             data.logits(context.train(learner, steps=steps))
             for steps in np.diff(stops, prepend=0).tolist()

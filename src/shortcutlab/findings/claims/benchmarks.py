@@ -1,22 +1,45 @@
 """The claims on Waterbirds, CelebA, MultiNLI and CivilComments."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from shortcutlab.findings import panels
-from shortcutlab.findings.claims.debiasing import FINDS, inference
-from shortcutlab.findings.claims.images import Printed, on_images
+from shortcutlab.findings.claims.debiasing import inference
+from shortcutlab.findings.claims.images import SMALLER, lead, subnetworks
 from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import benchmarks
-from shortcutlab.findings.measures import CORE, DECODED_CORE, final, final_change, final_gap
+from shortcutlab.findings.designs.benchmarks import NO_SHORTCUT, STARTS, TITLES, WATERBIRDS
+from shortcutlab.findings.measures import (
+    CORE,
+    DECODED_CORE,
+    SPURIOUS,
+    final,
+    final_change,
+    final_gap,
+)
 from shortcutlab.findings.results import Estimate, Panel
-from shortcutlab.findings.rules import FEW, Check, Claim, mean
+from shortcutlab.findings.rules import FEW, HIGH, Check, Claim, mean
 
-_PRINTED = {
-    "waterbirds": Printed(135, 72, 6, 0.055, 0.01),
-    "celeba": Printed(149, 134, 12, 0.022, 0.036),
-}
+_HALF = 0.5
 
 
 def _head_start(evidence: Evidence) -> Estimate:
     return mean(evidence["pretrained"].at(DECODED_CORE, 0))
+
+
+def _share_at_the_start(evidence: Evidence) -> Estimate:
+    runs = evidence["pretrained"]
+    return mean(runs.at(DECODED_CORE, 0) / runs.final(DECODED_CORE))
+
+
+def _share_kept(evidence: Evidence) -> Estimate:
+    return mean(evidence["pretrained"].final(CORE) / evidence[NO_SHORTCUT].final(CORE))
+
+
+def _highest_jaccard(evidence: Evidence) -> Estimate:
+    runs = evidence["pretrained"]
+    return mean(np.maximum(runs.peak("errors_jaccard"), runs.peak("clusters_jaccard")))
 
 
 def _every_variant(evidence: Evidence) -> list[Panel]:
@@ -24,70 +47,84 @@ def _every_variant(evidence: Evidence) -> list[Panel]:
 
 
 def _pretraining(name: str) -> Claim:
+    """Of these sets, the paper's text makes the statement only about Waterbirds."""
     return Claim(
         name=f"pretraining-{name}",
-        source="Figures 26 and 27 as we read them",
-        text=f"On {benchmarks.TITLES[name]} a pretrained encoder holds the core feature from the "
-        "outset, and ends better than a random one.",
-        studies=[benchmarks.STARTS[name]],
+        source="Appendix C.2, Figures 26 and 27",
+        text=f"On {TITLES[name]} a pretrained encoder holds the core feature from the outset, and "
+        "ends better than a random one.",
+        studies=STARTS[name],
         checks=[
-            Check("Decoded core at step 0, pretrained", _head_start, above=FEW),
+            Check("Decoded core at step 0, pretrained", _head_start, above=_HALF),
+            Check("The same as a share of its final value", _share_at_the_start, above=HIGH),
             Check(
                 "Final core, pretrained minus random", final_gap("pretrained", "random"), above=0
             ),
         ],
         panels=_every_variant,
+        **SMALLER if name == "waterbirds" else {"observation": True},
     )
 
 
+_FOUND = inference(
+    "waterbirds",
+    "On Waterbirds an early network follows the background, and its outputs find the minority.",
+    WATERBIRDS,
+    "pretrained",
+    {},
+)
 CLAIMS = [
     Claim(
         name="waterbirds-optimisers",
-        source="Figure 10 as we read it",
-        text="On Waterbirds, retraining the head gains whatever the momentum and weight decay.",
-        studies=[benchmarks.WATERBIRDS_OPTIMISERS],
+        source="Figure 10, with R4",
+        text="On Waterbirds, retraining the head gains under two settings of momentum and decay.",
+        studies=[WATERBIRDS, benchmarks.WATERBIRDS_OPTIMISERS],
         checks=[
             Check(
-                f"Final decoded core minus core, {v}", final_change(v, DECODED_CORE, CORE), above=0
+                f"Final decoded core minus core, {label}",
+                final_change(variant, DECODED_CORE, CORE),
+                above=0,
             )
-            for v in benchmarks.OPTIMISERS
+            for label, variant in (
+                ("momentum 0.5, decay 0.0001", "pretrained"),
+                (benchmarks.OTHER_OPTIMISER, benchmarks.OTHER_OPTIMISER),
+            )
         ],
         panels=_every_variant,
+        **SMALLER,
     ),
     Claim(
         name="waterbirds-strength",
         source="Figure 20",
         text="On Waterbirds a pretrained network resists a strong shortcut, and a random one does "
         "not learn the core.",
-        studies=[benchmarks.WATERBIRDS_STRENGTHS],
+        studies=[*STARTS["waterbirds"], benchmarks.CLEAN_WATERBIRDS],
         checks=[
+            Check(f"Final core, {NO_SHORTCUT}", final(NO_SHORTCUT), above=FEW, premise=True),
+            # A network that has learned nothing yet says nothing about the core.
+            Check("Final spurious, random", final("random", SPURIOUS), above=FEW, premise=True),
+            Check("Share of that core that is left at strength 0.95", _share_kept, above=_HALF),
             Check(
-                "Final core when pretrained, strength 0.5",
-                final("pretrained, strength 0.5"),
-                above=FEW,
-                premise=True,
+                "Final spurious, random minus pretrained",
+                final_gap("random", "pretrained", SPURIOUS),
+                above=0,
             ),
-            Check(
-                "Final core when pretrained, at strength 0.5 minus at 0.95",
-                final_gap("pretrained, strength 0.5", "pretrained, strength 0.95"),
-                below=FEW,
-            ),
-            Check(
-                "Final core when random, strength 0.95", final("random, strength 0.95"), below=FEW
-            ),
+            Check("Final core, random", final("random"), below=FEW),
         ],
         panels=_every_variant,
+        **SMALLER,
     ),
-    inference(
-        "waterbirds",
-        "On Waterbirds an early network's outputs find the minority.",
-        benchmarks.STARTS["waterbirds"],
-        "pretrained",
-        FINDS,
+    replace(
+        _FOUND,
+        checks=[
+            Check("Lead of spurious over core at its peak", lead("pretrained"), above=0),
+            # Figure 6 draws the line between success and failure here.
+            Check("Highest Jaccard score of either method", _highest_jaccard, above=_HALF),
+            *_FOUND.checks,
+        ],
+        **SMALLER,
     ),
-    *map(_pretraining, benchmarks.TITLES),
-    *(
-        on_images(name, benchmarks.TITLES[name], benchmarks.STARTS[name], "pretrained", paper)
-        for name, paper in _PRINTED.items()
-    ),
+    *map(_pretraining, TITLES),
+    replace(subnetworks("waterbirds", "Waterbirds", WATERBIRDS, "pretrained"), **SMALLER),
+    subnetworks("celeba", "CelebA", STARTS["celeba"][0], "pretrained"),
 ]

@@ -1,22 +1,20 @@
 """R5: an early network finds the minority only if the shortcut is easy, and methods then fail."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from shortcutlab.findings import panels
 from shortcutlab.findings.curves import Evidence, VariantCurves
 from shortcutlab.findings.designs import boolean
-from shortcutlab.findings.designs.boolean import METHODS, NO_SHORTCUT
+from shortcutlab.findings.designs.boolean import NO_SHORTCUT
 from shortcutlab.findings.measures import CORE, final, final_change, final_gap, peak
 from shortcutlab.findings.results import Panel
-from shortcutlab.findings.rules import HIGH, IS_HIGH, NEGLIGIBLE, Check, Claim
+from shortcutlab.findings.rules import IS_HIGH, NEGLIGIBLE, Check, Claim
 from shortcutlab.findings.studies import Study
 
 _GUESSES = {"errors": "JTT's errors", "clusters": "SPARE's clusters", "loss": "Highest losses"}
-FINDS: dict[str, Any] = {"above": HIGH}
 MISSES: dict[str, Any] = {"below": 0.5, "paper": "below 0.5"}
-_COLUMNS = (NO_SHORTCUT, "erm", *METHODS)
 
 
 def inference(name: str, text: str, study: Study, variant: str, rule: Mapping[str, Any]) -> Claim:
@@ -47,41 +45,6 @@ def _overlap_panels(runs: VariantCurves, labels: Mapping[str, str]) -> list[Pane
         )
         for score in ("jaccard", "containment")
     ]
-
-
-def methods(
-    name: str, title: str, studies: Sequence[Study], printed: Sequence[float], worst: float
-) -> Claim:
-    """``printed`` is a row of Table 6, in the order of `_COLUMNS`. ``worst`` is from Figure 25."""
-    paper = dict(zip(_COLUMNS, printed, strict=True))
-
-    def gain(method: str, **bound: Any) -> Check:
-        difference = f"{paper[method] - paper['erm']:.3g}".replace("-", "−")
-        return Check(
-            f"Final core, {method} minus erm", final_gap(method, "erm"), paper=difference, **bound
-        )
-
-    return Claim(
-        name=f"methods-{name}",
-        source="R5, Table 6",
-        text=f"On {title} guessing the minority gains nothing, and balanced retraining helps.",
-        studies=studies,
-        checks=[
-            *(Check(f"Final core, {v}", final(v), paper=f"{paper[v]:g}") for v in _COLUMNS[:2]),
-            *(gain(method, below=NEGLIGIBLE) for method in METHODS if method != "llr"),
-            gain("llr", above=0),
-            Check(
-                "Final worst-group accuracy, jtt",
-                final("jtt", "worst_group_accuracy"),
-                paper=f"{worst:g}",
-            ),
-        ],
-        panels=lambda evidence: [
-            panels.columns(
-                "Final core", "Correlation", {v: evidence[v].final(CORE) for v in _COLUMNS}, printed
-            )
-        ],
-    )
 
 
 def _with_rankings(claim: Claim, variant: str, *, other: str | None = None) -> Claim:

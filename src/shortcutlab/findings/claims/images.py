@@ -1,40 +1,47 @@
 """The claims on dominoes and on coloured MNIST, by topic."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
 
 from shortcutlab.findings import panels
-from shortcutlab.findings.claims.debiasing import FINDS, MISSES, inference, methods
-from shortcutlab.findings.curves import Evidence
+from shortcutlab.findings.claims.debiasing import MISSES, inference
+from shortcutlab.findings.curves import BySeed, Evidence
 from shortcutlab.findings.designs import images
-from shortcutlab.findings.designs.boolean import NO_SHORTCUT
+from shortcutlab.findings.designs.boolean import GUESSES, NO_SHORTCUT
 from shortcutlab.findings.measures import (
     CORE,
     DECODED_CORE,
+    DECODED_SPURIOUS,
     SPURIOUS,
     final,
     final_change,
     final_gap,
 )
 from shortcutlab.findings.results import Estimate, Panel
-from shortcutlab.findings.rules import FEW, HIGH, NEGLIGIBLE, Check, Claim, Measure, mean
+from shortcutlab.findings.rules import FEW, IS_FEW, IS_HIGH, NEGLIGIBLE, Check, Claim, Measure, mean
 from shortcutlab.findings.studies import Study
+from shortcutlab.findings.units import PRINTED, SIDES
 
-_SIDES = ("core", "spurious")
-_DOMINO = "strength 0.95"
-_SHORTCUTS = {"MNIST 0/1": _DOMINO, **{name: name for name in images.HARDER_SHORTCUTS}}
+SMALLER: dict[str, Any] = {
+    "departure": "Our network is far smaller than the paper's ResNet-50, and trains more briefly.",
+    "would_decide": "a run with --paper-size, which needs a GPU",
+}
+
+_AT_90, _AT_95 = "strength 0.9", "strength 0.95"
+_MEDIUM, _HARDEST = images.HARDER_SHORTCUTS
 _STRENGTHS = [f"strength {strength}" for strength in images.DOMINO_STRENGTHS]
-_STARTS = list(images.PRETRAINED_DOMINO.variants)
-
-
-class Printed(NamedTuple):
-    """A row of Tables 3 and 4."""
-
-    core: int
-    spurious: int
-    shared: int
-    core_cost: float
-    spurious_cost: float
+_STARTS = [f"{name}, strength {each}" for name in ("pretrained", "random") for each in (0.5, 0.95)]
+_TABLE_6 = {NO_SHORTCUT: 0.7, "erm": 0.375, "CE": -0.22, "KL": 0, "JTT": 0.15, "SPARE": 0.02}
+_TABLE_6_LLR = 0.55
+_LEARNS_HARD_DOMINO = Check(
+    "Final core at strength 0.5",
+    final(NO_SHORTCUT),
+    above=_TABLE_6[NO_SHORTCUT] / 2,
+    paper="0.7",
+    premise=True,
+)
 
 
 def _titled(variants: Mapping[str, str]) -> Callable[[Evidence], list[Panel]]:
@@ -43,7 +50,9 @@ def _titled(variants: Mapping[str, str]) -> Callable[[Evidence], list[Panel]]:
     ]
 
 
-def _lead(variant: str) -> Measure:
+def lead(variant: str) -> Measure:
+    """The spurious correlation at its peak, less the core correlation at that step."""
+
     def measure(evidence: Evidence) -> Estimate:
         runs = evidence[variant]
         return mean(runs.peak(SPURIOUS) - runs.at(CORE, runs.peak_step(SPURIOUS)))
@@ -51,36 +60,47 @@ def _lead(variant: str) -> Measure:
     return measure
 
 
-def _shortcut_first(variant: str) -> Check:
-    return Check(f"Lead of spurious over core at its peak, {variant}", _lead(variant), above=HIGH)
-
-
-def _cost_of_strength(evidence: Evidence) -> Estimate:
+def _more_kept(evidence: Evidence) -> Estimate:
     clean, skewed, random_clean, random_skewed = (evidence[name].final(CORE) for name in _STARTS)
-    return mean((random_clean - random_skewed) - (clean - skewed))
+    return mean(skewed / clean - random_skewed / random_clean)
 
 
-def _start_panels(evidence: Evidence) -> list[Panel]:
-    return [
-        panels.columns(
-            f"Final {feature}",
-            "Correlation",
-            {name.replace(", strength", ""): evidence[name].final(metric) for name in _STARTS},
-        )
-        for feature, metric in (("core", CORE), ("spurious", SPURIOUS))
-    ]
+def _more_spurious_throughout(evidence: Evidence) -> Estimate:
+    def average(variant: str) -> BySeed:
+        return evidence[variant].curve(SPURIOUS).iloc[1:].mean()
+
+    return mean(average(_STARTS[3]) - average(_STARTS[1]))
 
 
-def on_images(name: str, title: str, study: Study, variant: str, paper: Printed) -> Claim:
+def _against_erm(printed: float) -> str:
+    return f"{printed - _TABLE_6['erm']:.3g}".replace("-", "−")
+
+
+def _table_6_panels(evidence: Evidence) -> list[Panel]:
+    cores = {name: evidence[name].final(CORE) for name in _TABLE_6}
+    cores["LLR"] = evidence["erm"].final(DECODED_CORE)
+    return [panels.columns("Final core", "Correlation", cores, [*_TABLE_6.values(), _TABLE_6_LLR])]
+
+
+def subnetworks(name: str, title: str, study: Study, variant: str) -> Claim:
     """The claim of Tables 3 and 4 for one data set."""
-    counts = {"core": paper.core, "spurious": paper.spurious, "shared": paper.shared}
+    paper = PRINTED[name]
     costs = {"core": paper.core_cost, "spurious": paper.spurious_cost}
 
+    def at_each_threshold(quantity: str, metric: str, **rule: Any) -> Check:
+        others = {"half as many units": "_half", "twice as many": "_double"}
+        alternatives = {label: final(variant, metric + end) for label, end in others.items()}
+        return Check(quantity, final(variant, metric), alternatives=alternatives, **rule)
+
     def figure(evidence: Evidence) -> list[Panel]:
-        units = {kind: evidence[variant].final(f"{kind}_units") for kind in counts}
-        losses = {side: evidence[variant].final(f"{side}_cost") for side in _SIDES}
+        runs = evidence[variant]
+        labels = {"largest weights": "shared_share", "sparse heads": "sparse_share"}
+        shares = {label: runs.final(metric) for label, metric in labels.items()}
+        losses = {side: runs.final(f"{side}_cost") for side in SIDES}
         return [
-            panels.columns("Units that the two decoders read", "Units", units),
+            panels.columns(
+                "Units that both heads read", "Share", shares, [paper.shared_share, None]
+            ),
             panels.columns("Lost without the shared units", "Correlation", losses, costs.values()),
         ]
 
@@ -90,20 +110,31 @@ def on_images(name: str, title: str, study: Study, variant: str, paper: Printed)
         text=f"On {title}, heads retrained for the two features read different units.",
         studies=[study],
         checks=[
-            Check(
+            *(
+                Check(f"Final decoded {side}", final(variant, metric), above=FEW, premise=True)
+                for side, metric in zip(SIDES, (DECODED_CORE, DECODED_SPURIOUS), strict=True)
+            ),
+            at_each_threshold(
                 "Units read by both, as a share of those read by either",
-                final(variant, "shared_share"),
-                below=FEW,
-                paper=f"{paper.shared / (paper.core + paper.spurious - paper.shared):.2f}",
+                "shared_share",
+                paper=f"{paper.shared_share:.2f}; {paper.share_by_chance:.2f} by chance",
+                **IS_FEW,
             ),
             *(
-                Check(
+                at_each_threshold(
                     f"Decoded {side} lost without them",
-                    final(variant, f"{side}_cost"),
-                    below=max(NEGLIGIBLE, 2 * cost),  # The paper calls its own loss small.
+                    f"{side}_cost",
+                    below=2 * max(NEGLIGIBLE, cost),  # The paper calls a loss of 0.055 small.
                     paper=f"{cost:g}",
                 )
                 for side, cost in costs.items()
+            ),
+            # Few of many units overlap by chance too. A sparse head keeps only those it needs.
+            Check(
+                "The same share with sparse heads",
+                final(variant, "sparse_share"),
+                below=FEW,
+                observation=True,
             ),
         ],
         panels=figure,
@@ -118,23 +149,32 @@ DYNAMICS = [
         "than the network uses.",
         studies=[images.DOMINO],
         checks=[
-            _shortcut_first(_DOMINO),
+            Check(f"Lead of spurious over core at its peak, {_AT_90}", lead(_AT_90), **IS_HIGH),
             Check(
-                "Final decoded core minus core", final_change(_DOMINO, DECODED_CORE, CORE), above=0
+                "Final decoded core minus core", final_change(_AT_90, DECODED_CORE, CORE), above=0
             ),
         ],
-        panels=_titled({_DOMINO.capitalize(): _DOMINO}),
+        panels=_titled({"Strength 0.9": _AT_90}),
+        **SMALLER,
     ),
     Claim(
         name="dynamics-domino-difficulty",
         source="Figure 15",
-        text="On dominoes a harder shortcut costs less of the core feature.",
+        text="On dominoes the hardest of three shortcuts costs least of the core feature, and the "
+        "middle one no more than the easiest.",
         studies=[images.DOMINO, images.HARDER_DOMINOES],
         checks=[
-            Check(f"Final core, {name} minus MNIST 0/1", final_gap(name, _DOMINO), above=0)
-            for name in images.HARDER_SHORTCUTS
+            Check(f"Final core, {_HARDEST} minus MNIST 0/1", final_gap(_HARDEST, _AT_95), above=0),
+            Check(f"Final core, {_HARDEST} minus {_MEDIUM}", final_gap(_HARDEST, _MEDIUM), above=0),
+            # The paper states a trend. It gives no size for the step between two kinds of digits.
+            Check(
+                f"Final core, {_MEDIUM} minus MNIST 0/1",
+                final_gap(_MEDIUM, _AT_95),
+                above=-NEGLIGIBLE,
+            ),
         ],
-        panels=_titled(_SHORTCUTS),
+        panels=_titled({"MNIST 0/1": _AT_95, _MEDIUM: _MEDIUM, _HARDEST: _HARDEST}),
+        **SMALLER,
     ),
     Claim(
         name="dynamics-domino-strength",
@@ -143,77 +183,125 @@ DYNAMICS = [
         studies=[images.DOMINO],
         checks=[
             Check(f"Final core, {weak} minus {strong}", final_gap(weak, strong), above=0)
-            for weak, strong in zip(_STRENGTHS, _STRENGTHS[2:], strict=False)
+            for weak, strong in pairwise(_STRENGTHS)
         ],
         panels=lambda evidence: [
             panels.variants(title, "Correlation", evidence, _STRENGTHS, metric)
             for title, metric in (("Core", CORE), ("Spurious", SPURIOUS))
         ],
+        **SMALLER,
     ),
     Claim(
         name="dynamics-domino-pretrained",
-        source="Figure 19a",
+        source="Figure 19",
         text="On dominoes a pretrained network resists a strong shortcut better than a random one.",
-        studies=[images.PRETRAINED_DOMINO],
+        studies=[images.PRETRAINED_DOMINO, images.OTHER_STARTS],
         checks=[
             Check(f"Final core, {_STARTS[2]}", final(_STARTS[2]), above=FEW, premise=True),
             Check(
-                "Core lost to strength 0.95, random minus pretrained", _cost_of_strength, above=0
-            ),
-            Check(
-                "Final spurious at strength 0.95, random minus pretrained",
-                final_gap(_STARTS[3], _STARTS[1], SPURIOUS),
+                "Share of its core that is left at strength 0.95, pretrained minus random",
+                _more_kept,
                 above=0,
             ),
+            Check(
+                "Spurious through training at strength 0.95, random minus pretrained",
+                _more_spurious_throughout,
+                above=0,
+            ),
+            Check(f"Final spurious, {_STARTS[1]}", final(_STARTS[1], SPURIOUS), paper="low"),
         ],
-        panels=_start_panels,
+        panels=_titled({name.capitalize(): name for name in _STARTS}),
+        **SMALLER,
     ),
     Claim(
         name="dynamics-hard-domino",
         source="Figure 28",
         text="Even a hard shortcut costs a domino's core feature.",
-        studies=[images.HARD_DOMINO],
+        studies=[images.HARD_DOMINO, images.CLEAN_HARD_DOMINO],
         checks=[
             Check(
                 "Final core, at strength 0.5 minus at 0.95",
                 final_gap(NO_SHORTCUT, "erm"),
-                above=0,
+                above=NEGLIGIBLE,
                 paper="0.325",
             )
         ],
         panels=_titled({"Strength 0.5": NO_SHORTCUT, "Strength 0.95": "erm"}),
+        **SMALLER,
     ),
 ]
 SUBNETWORKS = [
-    on_images("domino", "dominoes", images.DOMINO, "strength 0.95", Printed(86, 81, 5, 0.004, 0)),
+    replace(subnetworks("domino", "dominoes", images.PRETRAINED_DOMINO, _STARTS[1]), **SMALLER)
 ]
+
+_MISSED = inference(
+    "hard-domino",
+    "On Hard Domino no stopping step finds the minority.",
+    images.HARD_DOMINO,
+    "erm",
+    MISSES,
+)
 DEBIASING = [
-    inference(
-        "domino",
-        "On dominoes with an easy digit an early network's outputs find the minority.",
-        images.DOMINO,
-        "strength 0.95",
-        FINDS,
+    replace(
+        inference(
+            "domino",
+            "On dominoes with an easy digit an early network's outputs find the minority.",
+            images.DOMINO,
+            _AT_95,
+            IS_HIGH,
+        ),
+        **SMALLER,
     ),
     inference(
         "coloured-mnist",
         "On coloured MNIST an early network's outputs find the minority.",
         images.COLOURED_MNIST,
         "erm",
-        FINDS,
+        IS_HIGH,
     ),
-    inference(
-        "hard-domino",
-        "On Hard Domino no stopping step finds the minority.",
-        images.HARD_DOMINO,
-        "erm",
-        MISSES,
+    replace(
+        _MISSED,
+        studies=[images.HARD_DOMINO, images.CLEAN_HARD_DOMINO],
+        checks=[  # A network that learns neither image misses the minority for no deep reason.
+            _LEARNS_HARD_DOMINO,
+            Check(
+                "Final decoded spurious", final("erm", DECODED_SPURIOUS), above=0.7, premise=True
+            ),
+            *_MISSED.checks,
+        ],
+        **SMALLER,
     ),
-    methods(
-        "hard-domino",
-        "Hard Domino",
-        [images.HARD_DOMINO, images.HARD_DOMINO_METHODS],
-        (0.70, 0.375, -0.22, 0, 0.15, 0.02, 0.55),
-        worst=0.53,
+    Claim(
+        name="methods-hard-domino",
+        source="R5, Table 6",
+        text="On Hard Domino, upsampling the best guess at the minority gains nothing, and "
+        "balanced retraining helps.",
+        studies=[images.HARD_DOMINO, images.CLEAN_HARD_DOMINO, images.HARD_DOMINO_METHODS],
+        checks=[
+            _LEARNS_HARD_DOMINO,
+            Check("Final core, erm", final("erm"), paper="0.375"),
+            *(
+                Check(
+                    f"Final core, {name} minus erm",
+                    final_gap(name, "erm"),
+                    below=NEGLIGIBLE,
+                    paper=_against_erm(_TABLE_6[name]),
+                )
+                for name in GUESSES
+            ),
+            Check(
+                "Final core, LLR minus erm",
+                final_change("erm", DECODED_CORE, CORE),
+                above=0,
+                paper=_against_erm(_TABLE_6_LLR),
+            ),
+            Check(
+                "Final worst-group accuracy, JTT",
+                final("JTT", "worst_group_accuracy"),
+                paper="0.53",
+            ),
+        ],
+        panels=_table_6_panels,
+        **SMALLER,
     ),
 ]

@@ -11,12 +11,8 @@ STRENGTHS = (0.7, 0.8, 0.9, 0.95, 0.99)
 ONLINE_STRENGTHS, THEORY_STRENGTHS = STRENGTHS[:-1], (0.7, 0.9, 0.95)
 PARITY_DEGREES, STAIRCASE_DEGREES = (2, 4, 6, 8), (3, 7, 11)
 DECAYS, DEPTHS = (0.00001, 0.0001, 0.001), (2, 3)
-METHODS = ("self-ce", "self-kl", "jtt", "spare", "llr")
 GUESSES = {"CE": "loss", "KL": "disagreement", "JTT": "errors", "SPARE": "clusters"}
 NO_NOISE = "no noise inputs"
-WITH_METHODS = (
-    "Each method has its default first stage, and selects by worst-group validation accuracy."
-)
 
 _PARITY = "Core parity of 10, spurious parity of 4, 20 inputs"
 _STAIRCASE = "Core staircase of 14, spurious staircase of 7"
