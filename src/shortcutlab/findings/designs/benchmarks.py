@@ -141,6 +141,7 @@ WATERBIRDS_OPTIMISERS = _smaller(
         {**_OTHER, "training.learning_rate": 0.001},
     ),
     FINE_TUNING,
+    seeds=3,
     variants={OTHER_OPTIMISER: _OTHER},
 )
 

@@ -95,7 +95,7 @@ _RESNET_DOMINO = SweepStudy(
     settings={
         **RESNET18,
         **_FEW_ROWS,
-        "training.steps": 300,
+        "training.steps": 220,
         "probes.include": ["decoding"],
         "probes.count": 4,
         "probes.spacing": "even",
