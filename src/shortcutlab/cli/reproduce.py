@@ -19,7 +19,7 @@ def reproduce(
         ),
     ] = None,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Three seeds and shorter training, for a first look.")
+        bool, typer.Option("--quick", help="Fewer seeds and shorter training, for a first look.")
     ] = False,
     plan: Annotated[
         bool, typer.Option("--plan", help="Print each claim, its rule and the time. Run nothing.")

@@ -57,7 +57,7 @@ def caveats(findings: Sequence[Finding]) -> list[str]:
     measured, notes = [finding for finding in findings if finding.measured], []
     if any(finding.quick for finding in measured):
         notes.append(
-            "Quick results have at most 3 seeds and shorter training, and can differ from full ones."
+            "Quick results have up to 3 seeds and shorter training, and can differ from full ones."
         )
     if any(finding.stand_in for finding in measured):
         notes.append(
