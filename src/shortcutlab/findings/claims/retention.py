@@ -48,6 +48,7 @@ CLAIMS = [
             *_weights_kept(_STRONG, **IS_HIGH),
         ],
         panels=lambda evidence: _panels(evidence, _STRONG),
+        would_decide="a number from the paper for how much weight counts as remaining high",
     ),
     Claim(
         name="retention-weak",

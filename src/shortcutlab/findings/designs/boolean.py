@@ -134,7 +134,7 @@ PARITY = SweepStudy(
         neurons.dead_neurons,
         derived.head_reliance,
     ],
-    cost=(1.5, 0.007),
+    cost=(4.5, 0.007),
 )
 WEAK_PARITY = replace(
     PARITY,
@@ -153,7 +153,7 @@ STAIRCASE = SweepStudy(
     quick={"training.steps": 250_000, **_BRIEF},
     variants={"staircase": {}},
     derived=[neurons.subnetworks, derived.head_reliance, derived.terms],
-    cost=(2.5, 0.007),
+    cost=(5.0, 0.007),
 )
 MARGINS = SweepStudy(
     name="margins",
