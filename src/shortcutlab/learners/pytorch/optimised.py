@@ -55,9 +55,8 @@ class Optimised:
         parameters = self._optimizer.param_groups[0]["params"]
         for key, value in tensors(state, "optimizer").items():
             index, name = key.split("/")
-            like = parameters[
-                int(index)
-            ]  # A fused step takes a moment to have its weight's layout.
+            # A fused step assumes that each moment has the memory layout of its weight.
+            like = parameters[int(index)]
             is_moment = value.shape == like.shape and value.ndim > 1
             slots[int(index)][name] = torch.empty_like(like).copy_(value) if is_moment else value
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": dict(slots)})

@@ -125,10 +125,9 @@ def _minority_mode(x: Floats, y: Codes, attribute: HiddenAttribute) -> tuple[flo
     rows, places = np.arange(len(y)), []
     for value in range(len(shifts)):
         length = squares[value, value] - 2 * squares[value, usual] + squares[usual, usual]
-        place = (products[:, value] - products[rows, usual]) / length.clip(1e-12) + (
-            values == value
-        )
-        places.append(place[(usual != value) & ((values == value) | (values == usual))])
+        offsets = (products[:, value] - products[rows, usual]) / length.clip(1e-12)
+        is_on_line = (usual != value) & ((values == value) | (values == usual))
+        places.append((offsets + (values == value))[is_on_line])
     far, near = (
         np.histogram(np.concatenate(places), ends)[0][0] for ends in (_CENTRE, _ON_THE_WAY)
     )
