@@ -50,8 +50,15 @@ MODEL_KINDS = {
     "lenet": ModelKind(
         "shortcutlab.learners.pytorch.vision:LeNet", {"width": 6}, plain_layers=True
     ),
-    "resnet18": ModelKind("shortcutlab.learners.pytorch.vision:ResNet18", {"pretrained": False}),
-    "vit": ModelKind("shortcutlab.learners.pytorch.vision:ViT", {"width": 64, "depth": 4}),
+    "resnet18": ModelKind(
+        "shortcutlab.learners.pytorch.vision:ResNet18", {"pretrained": False, "width": None}
+    ),
+    "densenet": ModelKind(
+        "shortcutlab.learners.pytorch.vision:DenseNet", {"width": 12, "depth": 6}
+    ),
+    "vit": ModelKind(
+        "shortcutlab.learners.pytorch.vision:ViT", {"width": 64, "depth": 4, "patch": None}
+    ),
     "transformer": ModelKind(
         "shortcutlab.learners.pytorch.transformer:Transformer", {"width": 32, "depth": 2}
     ),
@@ -66,6 +73,7 @@ class ModelSettings(Settings):
     kind: str = "mlp"
     width: int | None = Field(None, ge=1, le=100_000)
     depth: int | None = Field(None, ge=1, le=1000)
+    patch: int | None = Field(None, ge=1, le=4096)
     activation: Activation = "relu"
     init_scale: float = Field(1, gt=0, le=1e6)
     name: str | None = None

@@ -83,3 +83,9 @@ def test_bad_input_is_named(call, message):
 def test_a_json_file_is_a_table():
     pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "label": Y}).to_json("rows.json", orient="records")
     assert build(data="rows.json").digest() == ArrayTask((X, Y)).digest()
+
+
+def test_evaluation_rows_caps_each_class_and_leaves_training_alone():
+    whole, capped = (build(data="digits", evaluation_rows=most) for most in (None, 5))
+    assert np.bincount(capped.evaluation.y).tolist() == [5] * 10
+    assert_allclose(capped.train.inputs(), whole.train.inputs())

@@ -26,12 +26,14 @@ class ArraySettings(BuiltInSettings):
     label: str | None = None
     features: list[str] | None = Field(None, min_length=1)
     samples: int | None = Field(None, ge=2)
+    evaluation_rows: int | None = Field(None, ge=2)
     held_out: float = Field(HELD_OUT_SHARE, gt=0, lt=1)
     validation: float = Field(VALIDATION_SHARE, ge=0, lt=1)
     standardise: bool = True
 
     def _make(self, seed: int) -> Task:
-        options = self.model_dump(include={"samples", "held_out", "validation", "standardise"})
+        shared = {"samples", "evaluation_rows", "held_out", "validation", "standardise"}
+        options = self.model_dump(include=shared)
         path = Path(self.data)
         if self.label or names_a_table(path):
             self._refuse("a table", "classes", "size")

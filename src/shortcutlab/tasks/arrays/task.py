@@ -30,6 +30,7 @@ class ArrayTask(Task):
         data: An `ImageSource`, or a pair ``(x, y)`` with ``x`` of shape (rows, columns).
         test: A pair ``(x, y)`` for evaluation, if ``data`` is a pair.
         samples: Train on this many rows, with classes in proportion. The default is all.
+        evaluation_rows: The most test rows of each class to evaluate on. The default is all.
         held_out: The share kept for evaluation when there are no test rows.
         validation: The share of the remaining rows that is kept for methods.
         standardise: Give each column of a pair mean 0 and variance 1 on the training rows.
@@ -50,6 +51,7 @@ class ArrayTask(Task):
         *,
         test: tuple[Any, Any] | None = None,
         samples: int | None = None,
+        evaluation_rows: int | None = None,
         held_out: float = HELD_OUT_SHARE,
         validation: float = VALIDATION_SHARE,
         standardise: bool = True,
@@ -74,7 +76,7 @@ class ArrayTask(Task):
             parts = _as_float32(parts, standardise=standardise)
         self._train = _thinned(self._join(parts, TRAIN), samples)
         self._validation = self._join(parts, VALIDATION)
-        self._evaluation = self._join(parts, FIT, SCORE)
+        self._evaluation = _capped(self._join(parts, FIT, SCORE), evaluation_rows)
         self.input_shape = tuple(self._train.x.shape[1:])
         self.description = f"{name}, {len(self._train):,} samples"
 
@@ -121,6 +123,14 @@ def _thinned(examples: Examples, samples: int | None) -> Examples:
         members = examples.y == code
         progress[members] = np.linspace(0, 1, members.sum(), endpoint=False)
     return examples.take(np.sort(np.argsort(progress, kind="stable")[:samples]))
+
+
+def _capped(examples: Examples, most: int | None) -> Examples:
+    if most is None:
+        return examples
+    most = check_count("evaluation_rows", most, least=2)
+    kept = [np.flatnonzero(examples.y == code)[:most] for code in np.unique(examples.y)]
+    return examples.take(np.sort(np.concatenate(kept)))
 
 
 def _deal_rows(
