@@ -15,7 +15,7 @@ from shortcutlab.ordering.api import plan
 from shortcutlab.ordering.datasets import CloneDatasets
 from shortcutlab.ordering.results import departure
 from shortcutlab.ordering.store import FORMAT
-from shortcutlab.ordering.summary import summarise
+from shortcutlab.ordering.summary import kept_by_clones, summarise
 
 BRIEF = {
     "task.classes": [3, 8],
@@ -56,7 +56,7 @@ def test_a_curve_has_left_once_it_stays_away(gap, step):
 @pytest.mark.parametrize(
     ("degree", "left", "sentence"),
     [
-        (1, [], "needed no more than class means to the end"),
+        (1, [], "needed no more than class means and average variances to the end"),
         (2, ["isotropic"], "means and covariances to the end"),
         (3, ["isotropic", "gaussian"], "relied on more than means and covariances"),
     ],
@@ -229,6 +229,42 @@ def test_a_wgan_and_the_users_own_parts_serve_as_clones():
     assert result.peaks["swapped"]["final"] < 0.2 < 0.8 < result.peaks["wgan"]["final"]
 
 
+@pytest.mark.usefixtures("no_reports")
+def test_the_runs_of_one_kind_of_wgan_are_not_taken_for_those_of_the_other():
+    wgan = {"train_on": ["wgan"], "wgan_steps": 2}
+    first = stored(**wgan)
+    assert stored(**wgan, wgan_kind="mlp").runs == first.runs
+    with pytest.raises(sl.InputError, match="other settings"):
+        stored(**wgan, wgan_kind="convolutional")
+    second = stored(**wgan, wgan_kind="convolutional", overwrite=True)
+    assert not np.allclose(first.samples["training/wgan"], second.samples["training/wgan"])
+    assert "convolutional" in kept_by_clones(second)["wgan"]
+
+
+def test_experiments_share_a_convolutional_wgan_only_if_it_would_be_the_same():
+    def generators_after(changes):
+        wgan = {"train_on": ["wgan"], "wgan_kind": "convolutional", "wgan_steps": 2}
+        study = plan("digits", BRIEF | {f"orders.{key}": wgan[key] for key in wgan} | changes)
+        study.shared = Path("shared")
+        study.datasets().drawn("wgan", 0)
+        return len(list(study.shared.iterdir()))
+
+    changes = [{}, {"model.width": 3}, {"orders.wgan_steps": 3}, {"seed": 1}, {"task.samples": 50}]
+    assert [generators_after(each) for each in changes] == [1, 1, 2, 3, 4]
+
+
+def test_a_convolutional_wgan_needs_images():
+    orders = {"train_on": ["wgan"], "wgan_kind": "convolutional"}
+    with pytest.raises(sl.InputError, match="needs images"):
+        plan("parity", {"orders": orders})
+
+
+def test_only_a_clone_of_the_means_alone_is_called_first_order():
+    result = stored(None, test_on=["independent", "isotropic"])
+    assert "first-order" not in " ".join(summarise(result))
+    assert "first-order" in " ".join(summarise(stored(None, test_on=["maximum-entropy"])))
+
+
 def test_numbered_images_go_with_named_classes_by_position():
     x, y = np.random.default_rng(0).integers(256, size=(40, 4, 4, 3), dtype="u1"), np.arange(40) % 2
     np.savez("named.npz", x=x, y=y, class_names=["cat", "dog"])
@@ -250,6 +286,7 @@ def test_numbered_images_go_with_named_classes_by_position():
         ({"train_on": [], "test_on": []}, "both empty"),
         ({"test_on": "[gaussian, gaussian]"}, "lists 'gaussian' twice"),
         ({"wgan_steps": 5}, "wgan_steps has no effect"),
+        ({"wgan_kind": "convolutional"}, "wgan_kind has no effect"),
         ({"clip": True, "train_on": []}, "clip has no effect"),
         ({"images": {"../up": "a.npz"}}, "cannot be called"),
         ({"images": {"mine": "a.npz"}}, "images.mine has no effect"),

@@ -46,7 +46,7 @@ class Clone:
     Args:
         kind: What is kept of each class.
             ``"isotropic"``: the mean, with Gaussian noise of the class's average variance.
-            ``"maximum-entropy"``: the mean alone; as random as can be within the bounds.
+            ``"maximum-entropy"``: the mean alone, which makes it the one first-order clone.
             ``"independent"``: each coordinate's whole distribution, and no correlation.
             ``"gaussian"``: the mean and the full unbiased covariance, across channels too.
             ``"bounded-gaussian"``: the mean and covariance, with every value within the bounds.

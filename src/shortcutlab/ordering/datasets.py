@@ -16,14 +16,14 @@ from shortcutlab.moments import Clone, Mismatch, Profile, complexity_profile
 from shortcutlab.moments.clones import ALWAYS_BOUNDED, CLONE_KINDS
 from shortcutlab.moments.grafts import GRAFT_KINDS
 from shortcutlab.moments.inputs import check_two_rows
-from shortcutlab.ordering.settings import REAL, WGAN, WGAN_STEPS, OrdersSettings
+from shortcutlab.ordering.settings import REAL, WGAN, OrdersSettings
 from shortcutlab.probes.statistics import CloneProbe, GraftProbe, SampleProbe, usual_bounds
 from shortcutlab.runs.results import NamedArrays
 from shortcutlab.runs.runner import Runner
 from shortcutlab.runs.specification import Experiment
 from shortcutlab.stats.groups import balanced_rows, group_numbers
 from shortcutlab.stats.metrics import Codes, Floats
-from shortcutlab.tasks import Examples, Task
+from shortcutlab.tasks import ArrayTask, Examples, Task
 from shortcutlab.tasks.variants.base import truth
 from shortcutlab.tasks.variants.noisy import NoisyTask
 
@@ -75,7 +75,9 @@ class CloneTask(Task):
 class CloneDatasets:
     """Makes each set when it is first needed, from training rows only.
 
-    What takes long to make goes through ``cache``, so that a restart does not make it again.
+    What takes long to make goes through ``cache``, so that a restart does not make it again. The
+    convolutional WGAN's samples go through ``shared``, if it is given, under a name that stands
+    for all that decides them.
     """
 
     def __init__(
@@ -86,9 +88,10 @@ class CloneDatasets:
         *,
         seed: int,
         cache: Cache = lambda _, make: make(),
+        shared: Cache | None = None,
     ) -> None:
         self._task, self.settings, self._own = task, settings, own
-        self.seed, self._cache = seed, cache
+        self.seed, self._cache, self._shared = seed, cache, shared or cache
         self._real = training_rows(task, seed)
 
     def task(self, name: str, seed: int) -> Task:
@@ -164,7 +167,7 @@ class CloneDatasets:
         if name in self._own:
             return self._own[name]
         if name == WGAN:
-            return self._from_wgans
+            return self._from_wgans if self.settings.wgan_kind == "mlp" else self._from_image_wgan
         # The labels keep their order, so a run on a clone meets them as the real run does.
         return _unattributed(*self._fitted(name).sample(seed=child_seed(seed, "clone")))
 
@@ -180,8 +183,25 @@ class CloneDatasets:
 
         log.info("Training a WGAN on class %s.", self._task.class_names[label])
         rows, seed = self._x[self._real.y == label], child_seed(self.seed, WGAN, label)
-        fitted = wgan.WGAN(rows, steps=self.settings.wgan_steps or WGAN_STEPS, seed=seed)
+        fitted = wgan.WGAN(rows, steps=self.settings.generator_steps, seed=seed)
         return {"x": fitted.draw(len(rows), stream(seed, "draw"))}
+
+    @cached_property
+    def _from_image_wgan(self) -> Examples:
+        def make() -> NamedArrays:
+            from shortcutlab.learners.pytorch.image_wgan import ImageWGAN
+
+            log.info("Training a convolutional WGAN on all classes.")
+            seed, steps = child_seed(self.seed, WGAN), self.settings.generator_steps
+            fitted = ImageWGAN(self._x, self._real.y, steps=steps, seed=seed)
+            return {"x": fitted.draw(self._real.y, seed=child_seed(seed, "draw"))}
+
+        return _unattributed(self._shared(self.image_wgan_name, make)["x"], self._real.y)
+
+    @cached_property
+    def image_wgan_name(self) -> str:
+        digest = digest_of(self._x, self._real.y, self.settings.generator_steps, self.seed)
+        return f"{WGAN}.{digest[:16]}"
 
     def _mismatch(self, name: str, drawn: Examples) -> Mismatch:
         """A generator claims no moments of its own, so it is held to those of the real rows."""
@@ -207,13 +227,20 @@ class CloneRun:
         is_ready = name not in (REAL, *CLONE_KINDS)
         self._ready = {name: datasets.drawn(name, self._seed)} if is_ready else {}
         carried = [*(probe.x for probe in self._probes), *(rows.x for rows in self._ready.values())]
-        self.size = sum(np.asarray(x).nbytes for x in carried)
+        self.size = sum(np.asarray(x).nbytes for x in carried) + bytes_of(task)
 
     def __call__(self, experiment: Experiment) -> Runner:
         task = self._task or experiment.task.build(self._seed)
         datasets = CloneDatasets(task, self._settings, self._ready, seed=self._seed)
         task = datasets.task(self._name, experiment.seed)
         return Runner(experiment, task=task, module=self._module, probes=self._probes)
+
+
+def bytes_of(task: Task | None) -> int:
+    """Return the size of a task that is only arrays, and 0 for any other."""
+    if not isinstance(task, ArrayTask):
+        return 0
+    return sum(np.asarray(rows.x).nbytes for rows in (task.train, task.evaluation))
 
 
 def training_rows(task: Task, seed: int) -> Examples:
@@ -245,6 +272,14 @@ def check_test_rows(task: Task, settings: OrdersSettings) -> None:
         raise InputError(
             f"orders.rows is {settings.rows:,}, but at most {most:,} inputs of shape "
             f"{task.input_shape} can be drawn from a clone. Lower it."
+        )
+
+
+def check_wgan(task: Task, settings: OrdersSettings) -> None:
+    if settings.wgan_kind == "convolutional" and len(task.input_shape) != 3:
+        raise InputError(
+            f"A convolutional WGAN needs images, but this task's inputs have shape "
+            f"{task.input_shape}. Remove orders.wgan_kind."
         )
 
 

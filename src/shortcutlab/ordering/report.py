@@ -6,7 +6,7 @@ from shortcutlab._core.folders import ResultFolder
 from shortcutlab.ordering import figures as orders_figures
 from shortcutlab.ordering.results import Orders
 from shortcutlab.ordering.store import FORMAT, read_orders
-from shortcutlab.ordering.summary import KEEPS, steps_by_seed, summarise
+from shortcutlab.ordering.summary import kept_by_clones, steps_by_seed, summarise
 from shortcutlab.reports.pages import dotted, save_figures, write_page
 
 _FIGURES = orders_figures.training, orders_figures.testing, orders_figures.samples
@@ -24,7 +24,7 @@ def draw_report(result: Orders, directory: Path) -> Path:
         result=result,
         summary=summarise(result),
         figures=save_figures(_FIGURES, result, directory),
-        keeps=KEEPS,
+        keeps=kept_by_clones(result),
         by_seed=steps_by_seed,
         settings=list(dotted(result.specification)),
     )

@@ -19,13 +19,15 @@ from shortcutlab.ordering import store
 from shortcutlab.ordering.datasets import (
     CloneDatasets,
     CloneRun,
+    bytes_of,
     check_test_rows,
+    check_wgan,
     profile_of,
     training_rows,
 )
 from shortcutlab.ordering.own_images import read_clone
 from shortcutlab.ordering.results import CURVE_COLUMNS, Orders
-from shortcutlab.ordering.settings import BALANCED, REAL, WGAN, OrdersSettings
+from shortcutlab.ordering.settings import BALANCED, REAL, OrdersSettings
 from shortcutlab.probes.statistics import metric_name
 from shortcutlab.runs import legacy
 from shortcutlab.runs import store as run_store
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 _NOT_IN_KEY = ("seeds", "tolerance", "images")  # The first two change no run; images go by content.
+_MAX_SENT_BYTES = 2**25  # Workers build a larger task themselves.
 _Runs = dict[tuple[str, int], Run]
 
 log = logging.getLogger(__name__)
@@ -58,6 +61,7 @@ class OrdersRunner:
 
     Attributes:
         plan: What each run trains on, and its seed.
+        shared: A folder in which to keep the convolutional WGAN's samples for other experiments.
     """
 
     def __init__(
@@ -70,6 +74,7 @@ class OrdersRunner:
     ) -> None:
         _check_trainable(experiment, settings)
         self.experiment, self.settings = experiment, settings
+        self.shared: Path | None = None
         task = task and varied(task, experiment.task, experiment.seed)
         self._given_task, self._module, self._hashes = task, module, FileHashes()
         first = self._one(REAL, experiment.seed)
@@ -77,6 +82,7 @@ class OrdersRunner:
         self._task = task or experiment.task.build(experiment.seed)
         training_rows(self._task, experiment.seed)
         check_test_rows(self._task, settings)
+        check_wgan(self._task, settings)
         labels = getattr(experiment.task, "classes", None)
         enough = max(experiment.training.steps * experiment.training.batch_size, settings.rows)
         self._own = {
@@ -155,10 +161,7 @@ class OrdersRunner:
         folder: ResultFolder | None,
     ) -> None:
         """Complete ``result``, saving it after each run."""
-        cache = (lambda _, make: make()) if folder is None else partial(store.cached, folder)
-        datasets = CloneDatasets(
-            self._task, self.settings, self._own, seed=self.experiment.seed, cache=cache
-        )
+        datasets = self.datasets(folder)
         runs = {} if folder is None else self.finished(folder.path)
 
         def update(*, save: bool) -> None:
@@ -178,6 +181,15 @@ class OrdersRunner:
         statuses = {run.status for run in runs.values()}
         result.status = "diverged" if "diverged" in statuses else "done"
 
+    def datasets(self, folder: ResultFolder | None = None) -> CloneDatasets:
+        """Return the clones and grafts, which keep what is slow to make in ``folder``."""
+        cache = (lambda _, make: make()) if folder is None else partial(store.cached, folder)
+        shared = None if self.shared is None else partial(store.shared, self.shared)
+        seed = self.experiment.seed
+        return CloneDatasets(
+            self._task, self.settings, self._own, seed=seed, cache=cache, shared=shared
+        )
+
     def finished(self, directory: Path) -> _Runs:
         found = {each: run_store.find_run(store.run_path(directory, *each)) for each in self.plan}
         return {each: run for each, run in found.items() if run is not None}
@@ -190,7 +202,8 @@ class OrdersRunner:
         folder: ResultFolder | None,
     ) -> Iterator[tuple[tuple[str, int], Run]]:
         """Yield each run as it ends. One that fails stops the experiment once the others have."""
-        task = self._task if executor is None else self._given_task  # Workers build their own.
+        is_sent = executor is None or 0 < bytes_of(self._task) <= _MAX_SENT_BYTES
+        task = self._task if is_sent else self._given_task
         named: dict[Job, tuple[str, int]] = {}
         failures = []
 
@@ -291,5 +304,5 @@ class OrdersRunner:
 def _check_trainable(experiment: Experiment, settings: OrdersSettings) -> None:
     if experiment.method.name != "erm":
         raise InputError("orders studies plain training. Remove the [method] table.")
-    if WGAN in (*settings.train_on, *settings.test_on):
+    if settings.has_wgan:
         require("torch", extra="torch", purpose="A WGAN clone")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -14,7 +14,7 @@ from shortcutlab.probes.statistics import PROBE_ROWS, metric_name
 from shortcutlab.tasks.settings import ImageData
 
 REAL, BALANCED, WGAN = "real", "balanced", "wgan"
-WGAN_STEPS = 2000
+_WGAN_STEPS = {"mlp": 2000, "convolutional": 4000}
 _TAKEN = (REAL, BALANCED, WGAN, "train", *CLONE_KINDS, *GRAFT_KINDS)
 
 
@@ -38,9 +38,18 @@ class OrdersSettings(Settings):
     images: dict[str, _Parts] = Field({})
     rows: int = Field(PROBE_ROWS, ge=1, le=1_000_000)
     tolerance: float = Field(0.02, gt=0, lt=1)
+    wgan_kind: Literal["mlp", "convolutional"] = "mlp"
     wgan_steps: int | None = Field(None, ge=1)
     clip: bool = False
     profile: bool = True
+
+    @property
+    def has_wgan(self) -> bool:
+        return WGAN in (*self.train_on, *self.test_on)
+
+    @property
+    def generator_steps(self) -> int:
+        return self.wgan_steps or _WGAN_STEPS[self.wgan_kind]
 
     @model_validator(mode="before")
     @classmethod
@@ -73,8 +82,9 @@ class OrdersSettings(Settings):
             raise ValueError(
                 "train_on and test_on are both empty, which leaves nothing to compare."
             )
-        if self.wgan_steps and WGAN not in (*self.train_on, *self.test_on):
-            raise ValueError("wgan_steps has no effect unless train_on or test_on lists 'wgan'.")
+        if (self.wgan_steps or self.wgan_kind != "mlp") and not self.has_wgan:
+            key = "wgan_steps" if self.wgan_steps else "wgan_kind"
+            raise ValueError(f"{key} has no effect unless train_on or test_on lists 'wgan'.")
         if self.clip and not {"isotropic", "gaussian"} & set(self.train_on):
             raise ValueError("clip has no effect unless train_on lists 'isotropic' or 'gaussian'.")
         return self

@@ -84,6 +84,17 @@ def cached(folder: ResultFolder, name: str, make: Callable[[], NamedArrays]) -> 
     return storage.read_arrays(folder.path / file)
 
 
+def shared_path(directory: Path, name: str) -> Path:
+    return directory / f"{name}.npz"
+
+
+def shared(directory: Path, name: str, make: Callable[[], NamedArrays]) -> NamedArrays:
+    """Return arrays that several experiments use, made by whichever needs them first."""
+    if not (path := shared_path(directory, name)).exists():
+        storage.write_arrays(path, make())
+    return storage.read_arrays(path)
+
+
 def holds_training(folder: ResultFolder) -> bool:
     """Tell whether any run or generator has got far enough to be worth resuming."""
     return bool(run_folders(folder)) or any(folder.path.glob(f"{CACHE}/{WGAN}.*.npz"))

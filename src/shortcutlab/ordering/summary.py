@@ -8,22 +8,26 @@ import numpy as np
 from shortcutlab.moments import Predictability, Profile
 from shortcutlab.moments.grafts import GRAFT_KINDS
 from shortcutlab.ordering.results import Orders
+from shortcutlab.ordering.settings import WGAN
 from shortcutlab.probes.shortcuts import shortcut_count
 from shortcutlab.reports.pages import number
 
 # What each clone keeps, from the least to the most.
 KEEPS = {
-    "isotropic": "class means",
     "maximum-entropy": "class means",
+    "isotropic": "class means and average variances",
     "independent": "the distributions of single inputs",
     "gaussian": "means and covariances",
     "bounded-gaussian": "means and covariances",
 }
 _UNEVEN = 0.1  # Between the shares of two classes.
-_ORDERS = {
-    "first-order": ("isotropic", "maximum-entropy", "independent"),
-    "second-order": ("gaussian", "bounded-gaussian"),
+# A clone is first-order only if it keeps the means alone.
+_SAMPLES = {
+    "first-order samples": ("maximum-entropy",),
+    "samples with more than means but no correlations": ("isotropic", "independent"),
+    "second-order samples": ("gaussian", "bounded-gaussian"),
 }
+_WGANS = {"mlp": "an MLP for each class", "convolutional": "a convolutional generator"}
 _LEVELS = {1: "means", 2: "means and covariances", 3: "more than covariances"}
 _PRONOUNCED = 0.05  # A smaller difference in accuracy is not worth a claim.
 
@@ -36,6 +40,12 @@ def summarise(result: Orders) -> list[str]:
         sentences += _weighting(result)
     attribute = "simplest shortcut" if shortcut_count(result.task) > 1 else "attribute"
     return [*sentences, *([_profile(result.profile, attribute)] if result.profile else [])]
+
+
+def kept_by_clones(result: Orders) -> dict[str, str]:
+    """Return what each built-in clone keeps, in words."""
+    generator = _WGANS[result.specification["orders"].get("wgan_kind", "mlp")]
+    return {**KEEPS, WGAN: f"what {generator} learned"}
 
 
 def steps_by_seed(steps: Sequence[int | None]) -> str:
@@ -108,13 +118,13 @@ def _departures(result: Orders) -> list[str]:
 
 def _peaks(result: Orders) -> list[str]:
     peaks, parts = result.peaks, []
-    for order, kinds in _ORDERS.items():
+    for samples, kinds in _SAMPLES.items():
         if names := [name for name in kinds if name in peaks]:
             risen = [name for name in names if _beats_guessing(result, peaks[name])]
             steps = ", ".join(f"{peaks[name]['step']:,} ({name})" for name in risen)
             course = f"peaks at step {steps}" if risen else "stays near guessing"
-            parts.append(f"on {order} samples {course}")
-    return [f"Trained on real data, its accuracy {', and '.join(parts)}."] if parts else []
+            parts.append(f"on {samples} {course}")
+    return [f"Trained on real data, its accuracy {'; '.join(parts)}."] if parts else []
 
 
 def _grafts(result: Orders) -> list[str]:
