@@ -24,7 +24,8 @@ def shorten(monkeypatch, *, seeds, **more):
         steps = 20 if study.extra else 200
         brief = {"training.steps": steps, "probes.count": 2, "probes.first": None, **more}
         if isinstance(study, studies.OrdersStudy):
-            brief |= {"orders.wgan_steps": 1, "orders.rows": 50, "task.samples": None}
+            brief |= {"orders.rows": 50, "task.samples": None, "training.warmup": 0}
+            brief |= {"orders.wgan_steps": 1} if "orders.wgan_steps" in study.quick else {}
         if study.extra == "pretrained":
             brief |= {"training.steps": 2, "training.batch_size": 4, "training.precision": None}
             brief |= {"probes.count": 1, "training.warmup": None}

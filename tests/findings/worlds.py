@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from findings import primer_worlds
 
 from shortcutlab import theory
 from shortcutlab.findings.curves import VariantCurves
@@ -222,34 +223,6 @@ def margins(true):
     return arms
 
 
-def clones(true):
-    real = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
-    leaving = (
-        {"isotropic": 2, "gaussian": 3, "wgan": 4}
-        if true
-        else {"isotropic": 5, "gaussian": 4, "wgan": 2}
-    )
-    curves = {f"trained on {name}": real[:at] + [0.05] * (not true) for name, at in leaving.items()}
-    return {name: arm(accuracy=curve) for name, curve in {"real": real, **curves}.items()}
-
-
-def clone_probes(true):
-    curves = [[0.1, 0.3, 0.2], [0.1, 0.2, 0.5, 0.4], [0.1, 0.2, 0.3, 0.6]][:: 1 if true else -1]
-    names = (f"tested on {name}" for name in ("independent", "gaussian", "bounded-gaussian"))
-    return {"real": arm(accuracy=0.5)} | {
-        n: arm(accuracy=c) for n, c in zip(names, curves, strict=True)
-    }
-
-
-def grafts(true):
-    first, second = (0.2, 0.4) if true else (0.05, 0.02)
-    return {
-        "real": arm(accuracy=0.5),
-        "tested on mean-shift": arm(accuracy=[0.1, first]),
-        "tested on gaussian-transport": arm(accuracy=[0.1, second]),
-    }
-
-
 def perceptron(true):
     start, real, clone = (60, 0.5, 6) if true else (40, 6, 0.5)
     fixed = {"naive": 60, "discriminant": 6}
@@ -297,8 +270,6 @@ WORLDS = {
     "gradient-late": margins,
     "margin-plateau": margins,
     "margin-late": margins,
-    "clones": clones,
-    "clone-probes": clone_probes,
-    "grafts": grafts,
+    **primer_worlds.WORLDS,
     "perceptron": perceptron,
 }

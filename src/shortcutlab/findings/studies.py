@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from shortcutlab._core.errors import InputError, WriteError
-from shortcutlab.findings.options import ReproduceOptions
+from shortcutlab.findings.options import ReproduceOptions, Unavailable
 from shortcutlab.ordering.runner import OrdersRunner
 from shortcutlab.ordering.settings import REAL, OrdersSettings
 from shortcutlab.runs.loading import RawConfig, read_config
@@ -183,19 +183,32 @@ class SweepStudy(_Training):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class OrdersStudy(_Training):
-    """`orders`, whose variants are ``real``, ``trained on CLONE`` and ``tested on CLONE``."""
+    """`orders`, whose variants are ``real``, ``trained on CLONE`` and ``tested on CLONE``.
 
-    def prepare(self, options: ReproduceOptions) -> Work:
+    Each variant's name starts with ``prefix``. Studies of the same data share a convolutional WGAN.
+    """
+
+    prefix: str = ""
+
+    def _runner(self, options: ReproduceOptions) -> OrdersRunner:
         seeds = self._seeds(options)
         config = self._config(options, {"seed": seeds.start, "orders.seeds": len(seeds)})
-        runner = OrdersRunner(config.check(), OrdersSettings.parse(config.table["orders"]))
+        try:
+            return OrdersRunner(config.check(), OrdersSettings.parse(config.table["orders"]))
+        except InputError as error:
+            if self.extra == "pretrained":  # Weights that cannot be had stop no other study.
+                raise Unavailable(str(error)) from error
+            raise
+
+    def prepare(self, options: ReproduceOptions) -> Work:
+        runner = self._runner(options)
         steps = runner.experiment.training.steps
 
         def kept(studies: Path) -> int:
             return len(runner.finished(runner.identity.default_folder(studies, self.name)))
 
         def run_all(studies: Path, workers: SharedExecutor, overwrite: bool) -> Outcome:
-            path = runner.identity.default_folder(studies, self.name)
+            path, runner.shared = runner.identity.default_folder(studies, self.name), studies
             try:
                 result = runner.in_folder(workers, path, overwrite=overwrite)
             except WriteError:
@@ -205,8 +218,10 @@ class OrdersStudy(_Training):
             trained, tested = result.curves["trained_on"], result.curves["tested_on"]
             variant = ("trained on " + trained).where(trained != REAL, "tested on " + tested)
             return Outcome(
-                result.curves.assign(variant=variant.replace(f"tested on {REAL}", REAL)),
-                {REAL: result.task["description"]},
+                result.curves.assign(
+                    variant=self.prefix + variant.replace(f"tested on {REAL}", REAL)
+                ),
+                {self.prefix + REAL: result.task["description"]},
                 ["Training diverged." for run in result.runs if run["status"] == "diverged"],
                 path.name,
             )

@@ -1,0 +1,56 @@
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from findings import brief
+from findings import primer_worlds as worlds
+
+import shortcutlab as sl
+from shortcutlab.findings.claims import CLAIMS
+from shortcutlab.findings.rules import overall
+
+
+def verdict(name, evidence):
+    return overall(check.apply(evidence).verdict for check in CLAIMS[name].checks)
+
+
+def reproduce(names, **options):
+    with ThreadPoolExecutor(1) as executor:
+        return sl.reproduce(names, quick=True, executor=executor, **options)
+
+
+def test_a_wgan_that_is_poor_for_every_network_shows_no_exception():
+    poor = worlds.trained(gaussian=worlds.REAL[:5], wgan=worlds.REAL[:4])
+    assert verdict("clones-mlp", poor) == "inconclusive"
+
+
+def test_a_run_that_learns_nothing_later_has_no_early_steps():
+    finished = worlds.grafts(True) | {"real": worlds.arm(worlds.REAL[:6])}
+    assert verdict("grafts", finished) == "inconclusive"
+
+
+def test_clones_that_never_fall_behind_decide_nothing():
+    level = worlds.trained(gaussian=worlds.REAL, wgan=worlds.REAL)
+    assert verdict("clones-pretrained", level) == "inconclusive"
+
+
+def test_the_studies_share_one_wgan_and_overwrite_trains_it_once_more(monkeypatch, caplog):
+    pytest.importorskip("torch")
+    caplog.set_level("INFO")
+    brief.shorten(monkeypatch, seeds=1)
+    monkeypatch.setattr("shortcutlab.ordering.report.draw_report", lambda *_: None)
+    for name, overwrite, trained in (("clones", False, 1), ("wgan-realism", True, 2)):
+        assert reproduce(name, out="out", overwrite=overwrite)[name].measured
+        assert caplog.text.count("Training a convolutional WGAN") == trained
+    assert len(list(Path("out/studies").glob("wgan.*.npz"))) == 1
+
+
+@pytest.mark.usefixtures("no_network")
+def test_weights_that_cannot_be_had_leave_only_their_finding_not_run(monkeypatch):
+    pytest.importorskip("transformers")
+    brief.shorten(monkeypatch, seeds=1)
+    Path("junk.pt").write_text("junk")
+    data = {"cifar10": brief.image_sets()["cifar10"], "resnet-18": "junk.pt"}
+    finding = reproduce("clones-pretrained", data=data)["clones-pretrained"]
+    assert finding.verdict == "not run"
+    assert "Cannot take ResNet-18" in finding.reason
