@@ -91,7 +91,7 @@ SMALL_PARITY = _slowdown(
     "Core parity of 10 in 20 inputs, 20,000 samples, strength 0.9.",
     200_000,
     75_000,
-    seeds=200,
+    seeds=220,
     preset="finite-parity",
     settings={"task.samples": 20_000, "probes.count": 40},
     variants=_strengths(()) | _degrees("parity", (2, 8), spare_inputs=10),
@@ -201,7 +201,7 @@ def _depth(preset: str, setup: str, **rest: Any) -> SweepStudy:
     )
 
 
-PARITY_DECAY = _decay("parity", _PARITY, 150_000, seeds=30)
+PARITY_DECAY = _decay("parity", _PARITY, 150_000, seeds=40)
 STAIRCASE_DECAY = _decay("staircase", _STAIRCASE, 30_000, seeds=5)
 DEEP_PARITY = _depth("parity", _PARITY)
 DEEP_STAIRCASE = _depth(
