@@ -1,6 +1,6 @@
 """Infer a shortcut's groups from inputs or embeddings, and check that they are real."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,18 +94,18 @@ def _infer(
     unseen: bool = True,
     present: Outputs | None = None,
 ) -> Inferred | None:
+    # An MLP can make groups of almost anything in a row of numbers, so it gets the stricter checks.
+    is_strict = network is None or is_mlp_on_numbers(context, network)
+    checks: dict[str, Any] = {"unseen": unseen, "pooled": not is_strict, "present": present}
     attribute, evidence, head, held_out = heads.group_free(
-        x, y, classes=context.classes, rng=context.rng, unseen=unseen, present=present
+        x, y, classes=context.classes, rng=context.rng, **checks
     )
     context.notes["failed_check"] = evidence.failed
     if head is None or held_out is None:
         return None
     height, columns = _minority_mode(x, y, attribute)
-    if network is None:
-        needed = _MODE if columns < _FEW_COLUMNS else 0
-    else:
-        needed = _MODE if is_mlp_on_numbers(context, network) else _SHOULDER
-    if height < needed:
+    is_spread = network is None and columns >= _FEW_COLUMNS
+    if height < (_MODE if is_strict else _SHOULDER) and not is_spread:
         context.notes["failed_check"] = "mode"
         return None
     return Inferred(attribute, network, head, held_out)

@@ -100,6 +100,7 @@ def group_free(
     subjects: Codes | None = None,
     present: Outputs | None = None,
     unseen: bool = False,
+    pooled: bool = False,
 ) -> GroupFree:
     """Infer a shortcut's groups from embeddings and labels, and fit a head that balances them.
 
@@ -109,8 +110,8 @@ def group_free(
     errors, and there is no head unless they pass the checks of `Evidence`.
 
     The ``present`` model only decides whether the head is worth having. It changes no weight.
-    Rows that are known to be ``unseen`` get no check, and no allowance, for having been memorised,
-    and their minority is tested as a whole.
+    Rows that are known to be ``unseen`` get no check, and no allowance, for having been memorised.
+    ``pooled`` tests the minority's labels over all values at once, which needs fewer rows.
     """
     found = infer_attribute(embeddings, y, classes=classes, rng=rng)
     values = found.values(embeddings, y)
@@ -133,7 +134,7 @@ def group_free(
     head, held_out = calibrated_retrain(
         embeddings, y, values, found.usual, rng=rng, subjects=subjects
     )
-    auc, limit = _label_auc(held_out, y, values, found.usual, subjects, pooled=unseen)
+    auc, limit = _label_auc(held_out, y, values, found.usual, subjects, pooled=pooled)
     evidence = replace(evidence, auc=auc)
     if auc < LEAST_AUC or limit < _LEAST_AUC_LIMIT:
         return refuse("label")
