@@ -79,7 +79,9 @@ def check_command(name, *words):
         changes = parse_overrides(given["overrides"] or [])
         if given.get("seeds"):
             changes["sweep.seed"] = [int(seed) for seed in given["seeds"].split("-")]
-        check_experiment(given["experiment"], changes, command=name)
+        in_project = ROOT / given["experiment"]
+        source = in_project if in_project.is_file() else given["experiment"]
+        check_experiment(source, changes, command=name)
 
 
 def check_experiment(source, changes, *, command=None):
