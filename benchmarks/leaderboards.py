@@ -20,14 +20,14 @@ def print_table(header, rows):
     print()
 
 
-def estimate(mean, low, high, sign=""):
-    return f"{mean:{sign}.2f} ± {max(high - mean, mean - low):.2f}".replace("-", "−")
+def estimate(mean, low, high, sign="", mark=""):
+    return f"{mean:{sign}.2f}{mark} ±{max(high - mean, mean - low):.2f}".replace("-", "−")
 
 
 def cell(line):
-    mark = " ▲" if line.difference_low > 0 else " ▼" if line.difference_high < 0 else ""
+    mark = "▲" if line.difference_low > 0 else "▼" if line.difference_high < 0 else ""
     failed = f" ({line.failed} failed)" if line.failed else ""
-    return estimate(line.mean, line.low, line.high) + mark + failed
+    return estimate(line.mean, line.low, line.high, mark=mark) + failed
 
 
 def main():

@@ -8,6 +8,7 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -77,7 +78,10 @@ def through_training(sweep: Sweep, metrics: list[str]) -> Figure:
         drawn = [Panel(d, metric_name(m), each[m][d]) for d in cells for m in metrics]
         columns = min(len(metrics), 4)
     share = columns is None or (are_ours and len(set(map(range_of, metrics))) == 1)
-    return _figure(drawn, "Step", step_axis, _band, columns=columns, share_all=share)
+    steps = [step for panel in drawn for curve in panel.lines.values() for step in curve.index]
+    # Less than a decade would leave a logarithmic axis with one tick.
+    axis = partial(step_axis, log=max(steps, default=1) >= 10 * min(steps, default=0))
+    return _figure(drawn, "Step", axis, _band, columns=columns, share_all=share)
 
 
 def trend_keys(sweep: Sweep) -> list[str]:
