@@ -1,5 +1,7 @@
 """Quantities that several claims measure. Each function returns a `Measure`."""
 
+from shortcutlab.findings.curves import Evidence
+from shortcutlab.findings.results import Estimate
 from shortcutlab.findings.rules import Measure, mean
 
 CORE, SPURIOUS = "core_correlation", "spurious_correlation"
@@ -13,6 +15,16 @@ def final(variant: str, metric: str = CORE) -> Measure:
 
 def peak(variant: str, metric: str) -> Measure:
     return lambda evidence: mean(evidence[variant].peak(metric))
+
+
+def lead(variant: str) -> Measure:
+    """The spurious correlation at its peak, less the core correlation at that step."""
+
+    def measure(evidence: Evidence) -> Estimate:
+        runs = evidence[variant]
+        return mean(runs.peak(SPURIOUS) - runs.at(CORE, runs.peak_step(SPURIOUS)))
+
+    return measure
 
 
 def final_gap(variant: str, other: str, metric: str = CORE) -> Measure:

@@ -131,9 +131,8 @@ def draw(space: Space, experiment: Experiment, count: int) -> list[dict[str, Any
     current = {key: _look_up(experiment, key) for key in space}
     points = qmc.Sobol(max(len(space), 1), scramble=False).random_base2(count.bit_length())
     drawn = [{key: value for key, (value, _) in current.items()}]
-    for point in points[
-        1 : count + 1
-    ].tolist():  # The first is the corner of all the lowest values.
+    # The first point is the corner of all the lowest values.
+    for point in points[1 : count + 1].tolist():
         drawn.append({
             key: values[int(share * len(values))]
             if isinstance(values, list)

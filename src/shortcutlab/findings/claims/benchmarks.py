@@ -6,7 +6,7 @@ import numpy as np
 
 from shortcutlab.findings import panels
 from shortcutlab.findings.claims.debiasing import inference
-from shortcutlab.findings.claims.images import SMALLER, lead, subnetworks
+from shortcutlab.findings.claims.images import SMALLER, subnetworks
 from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import benchmarks
 from shortcutlab.findings.designs.benchmarks import NO_SHORTCUT, STARTS, TITLES, WATERBIRDS
@@ -17,6 +17,7 @@ from shortcutlab.findings.measures import (
     final,
     final_change,
     final_gap,
+    lead,
 )
 from shortcutlab.findings.results import Estimate, Panel
 from shortcutlab.findings.rules import FEW, HIGH, Check, Claim, mean

@@ -15,6 +15,7 @@ from shortcutlab.findings.measures import (
     SPURIOUS,
     at_spurious_peak,
     final,
+    lead,
     peak,
 )
 from shortcutlab.findings.results import Estimate, Panel
@@ -28,16 +29,8 @@ def _features(*variants: str) -> Callable[[Evidence], list[Panel]]:
     return lambda evidence: [panels.features(evidence, variant) for variant in variants]
 
 
-def _lead(variant: str) -> Measure:
-    def measure(evidence: Evidence) -> Estimate:
-        runs = evidence[variant]
-        return mean(runs.peak(SPURIOUS) - runs.at(CORE, runs.peak_step(SPURIOUS)))
-
-    return measure
-
-
 def _shortcut_first(variant: str) -> Check:
-    return Check(f"Lead of spurious over core at its peak, {variant}", _lead(variant), above=HIGH)
+    return Check(f"Lead of spurious over core at its peak, {variant}", lead(variant), above=HIGH)
 
 
 def _retained_past_the_core(variants: Iterable[str]) -> list[Check]:

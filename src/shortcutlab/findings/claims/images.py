@@ -18,9 +18,10 @@ from shortcutlab.findings.measures import (
     final,
     final_change,
     final_gap,
+    lead,
 )
 from shortcutlab.findings.results import Estimate, Panel
-from shortcutlab.findings.rules import FEW, IS_FEW, IS_HIGH, NEGLIGIBLE, Check, Claim, Measure, mean
+from shortcutlab.findings.rules import FEW, IS_FEW, IS_HIGH, NEGLIGIBLE, Check, Claim, mean
 from shortcutlab.findings.studies import Study
 from shortcutlab.findings.units import PRINTED, SIDES
 
@@ -48,16 +49,6 @@ def _titled(variants: Mapping[str, str]) -> Callable[[Evidence], list[Panel]]:
     return lambda evidence: [
         panels.features(evidence, name, title) for title, name in variants.items()
     ]
-
-
-def lead(variant: str) -> Measure:
-    """The spurious correlation at its peak, less the core correlation at that step."""
-
-    def measure(evidence: Evidence) -> Estimate:
-        runs = evidence[variant]
-        return mean(runs.peak(SPURIOUS) - runs.at(CORE, runs.peak_step(SPURIOUS)))
-
-    return measure
 
 
 def _more_kept(evidence: Evidence) -> Estimate:
