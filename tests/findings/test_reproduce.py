@@ -145,7 +145,7 @@ def test_a_quick_run_refutes_nothing(cli, monkeypatch):
 
 def test_the_plan_runs_and_writes_nothing(cli):
     plan = cli("reproduce", "r1", "--plan", "--json", "--jobs", "2", "--out", "out").json
-    assert plan["runs"] == 30 * (5 + 6 + 8) + 100 * 5 + 20 * 7 + 220 * 3 + 10
+    assert plan["runs"] == 30 * (5 + 8) + 100 * 5 + 20 * 6 + 70 * 2 + (220 + 120) * 3 + 10
     assert all(each["rules"] and each["verdict"] == "not run" for each in plan["findings"])
     assert not Path("out").exists()
 

@@ -13,6 +13,7 @@ from shortcutlab.findings.rules import FEW, HIGH, IS_HIGH, NEGLIGIBLE, Check, Cl
 
 _STRONG, _WEAK = "parity", "parity at strength 0.6"
 _TOTALS = {"hidden_total": "Hidden weight", "head_total": "Head weight"}
+_OURS = "The length of training is ours, and so is reading the paper's rate as on the summed loss."
 
 
 def _share_kept(runs: VariantCurves, metric: str) -> BySeed:
@@ -59,20 +60,21 @@ CLAIMS = [
         name="retention-strong",
         source="R3, Figure 5",
         text="At strength 0.9 the shortcut and its weights remain after the core is learned.",
-        studies=[boolean.PARITY],
+        studies=[boolean.SLOW_PARITY],
         checks=[
             Check("Final core", final(_STRONG), above=HIGH, premise=True),
             Check("Final decoded spurious", final(_STRONG, DECODED_SPURIOUS), **IS_HIGH),
             *_weights_kept(_STRONG, **IS_HIGH),
         ],
         panels=lambda evidence: _panels(evidence, _STRONG),
+        departure=_OURS,
         would_decide="a number from the paper for how much weight counts as remaining high",
     ),
     Claim(
         name="retention-weak",
         source="R3, Figure 5",
         text="At strength 0.6 the shortcut fades, and its weights shrink, as the core is learned.",
-        studies=[boolean.PARITY, boolean.WEAK_PARITY],
+        studies=[boolean.SLOW_PARITY, boolean.WEAK_PARITY],
         checks=[
             Check("Final core", final(_WEAK), above=HIGH, premise=True),
             Check(
@@ -99,8 +101,7 @@ CLAIMS = [
             Check("Hidden weight of those neurons, final minus at the shortcut's peak", _growth),
         ],
         panels=lambda evidence: _panels(evidence, _WEAK),
-        departure=boolean.HIGHER_RATE,
-        would_decide="a run at the paper's far lower learning rate, where fewer neurons change "
-        "sides by chance",
+        departure=_OURS,
+        would_decide="the paper's length of training, and its rule for a neuron's side",
     ),
 ]

@@ -77,8 +77,9 @@ def _time_panels(evidence: Evidence, variants: Sequence[str]) -> list[Panel]:
 
 
 def _final_panels(evidence: Evidence, variants: Sequence[str]) -> list[Panel]:
-    finals = {variant: evidence[variant].final(CORE) for variant in variants}
-    return [panels.columns("Final core", "Correlation", finals), _curves(evidence, variants)]
+    """Show those of ``variants`` that the study has."""
+    finals = {name: evidence[name].final(CORE) for name in variants if name in evidence}
+    return [panels.columns("Final core", "Correlation", finals), _curves(evidence, list(finals))]
 
 
 def _curves(evidence: Evidence, variants: Sequence[str]) -> Panel:
@@ -110,18 +111,21 @@ def _by_degree(task: str, study: Study, source: str, **facts: Any) -> Claim:
     )
 
 
-def _by_strength(task: str, study: Study, source: str, **facts: Any) -> Claim:
+def _by_strength(
+    task: str, studies: list[Study], source: str, *, baseline: str = NO_SHORTCUT, **facts: Any
+) -> Claim:
+    """``baseline`` is the variant with no shortcut that has the seeds of strength 0.7."""
     return Claim(
         name=f"slowdown-strength-{task}",
         source=source,
         text=f"The strength of a spurious {task} matters much more above 0.8 than below it.",
-        studies=[study],
+        studies=studies,
         checks=[
             Check(
                 *_slower("strength 0.95", "strength 0.8"), above=_SUBSTANTIAL, other_bounds=(1.2,)
             ),
             Check("That ratio over the one from no shortcut to strength 0.8", _steepening, above=1),
-            Check(*_slower("strength 0.7", NO_SHORTCUT), below=_SUBSTANTIAL, other_bounds=(2,)),
+            Check(*_slower("strength 0.7", baseline), below=_SUBSTANTIAL, other_bounds=(2,)),
         ],
         panels=lambda evidence: _time_panels(evidence, _ONLINE_STRENGTHS),
         **facts,
@@ -140,9 +144,7 @@ def _finite_by_degree(task: str, study: Study, source: str) -> Claim:
             _worse(hardest, NO_SHORTCUT),
             _worse(simplest, hardest),
         ],
-        panels=lambda evidence: _final_panels(
-            evidence, [NO_SHORTCUT, *(name for name in _DEGREES[task] if name in evidence)]
-        ),
+        panels=lambda evidence: _final_panels(evidence, [NO_SHORTCUT, *_DEGREES[task]]),
     )
 
 
@@ -169,11 +171,12 @@ CLAIMS = [
     ),
     _finite_by_degree("parity", boolean.SMALL_PARITY, "R1, Figure 12"),
     _finite_by_degree("staircase", boolean.FINITE_STAIRCASE, "R1, Figure 14"),
-    _by_strength("parity", boolean.ONLINE_PARITY, "R1, Figures 3 and 16"),
+    _by_strength("parity", [boolean.ONLINE_PARITY], "R1, Figures 3 and 16"),
     _by_strength(
         "staircase",
-        boolean.ONLINE_STAIRCASE,
+        [boolean.ONLINE_STAIRCASE, boolean.MILD_STAIRCASE],
         "R1, Figures 3 and 18",
+        baseline="no shortcut",
         departure="The learning rate and the noise inputs are ours.",
     ),
     Claim(

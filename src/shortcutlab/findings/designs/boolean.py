@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from shortcutlab.findings import calculations, derived, neurons
-from shortcutlab.findings.studies import LATER_SEED, Calculation, SweepStudy, Table
+from shortcutlab.findings.studies import LATER_SEED, THIRD_SEED, Calculation, SweepStudy, Table
 
 NO_SHORTCUT = "strength 0.5"
 STRENGTHS = (0.7, 0.8, 0.9, 0.95, 0.99)
@@ -15,6 +15,7 @@ GUESSES = {"CE": "loss", "KL": "disagreement", "JTT": "errors", "SPARE": "cluste
 NO_NOISE = "no noise inputs"
 HIGHER_RATE = "Our learning rate is higher than the paper's, which makes the weights noisier."
 
+_SUMMED_RATE = 0.0064  # The paper's rate, if it is on the summed loss of a batch of 64.
 _PARITY = "Core parity of 10, spurious parity of 4, 20 inputs"
 _STAIRCASE = "Core staircase of 14, spurious staircase of 7"
 _HARD = "Staircases of 14 and 10, 10 noise inputs, strength 0.9, 60,000 samples."
@@ -90,9 +91,18 @@ ONLINE_STAIRCASE = _slowdown(
     seeds=20,
     preset="staircase",
     settings={"task.noise": 4, "training.learning_rate": 0.01, **_UNTIL_LEARNED},
-    variants=_strengths(ONLINE_STRENGTHS) | _STAIRCASES,
+    variants=_strengths(ONLINE_STRENGTHS[1:]) | _STAIRCASES,
     cost=(0.4, 0.007),
     usual_steps=2_000_000,
+)
+MILD_STAIRCASE = replace(
+    ONLINE_STAIRCASE,
+    name="mild-staircase",
+    setup="The same for strength 0.7 against no shortcut.",
+    seeds=70,  # For 80% power, if strength 0.7 takes 1.35 times as long.
+    first_seed=LATER_SEED,
+    variants={"no shortcut": {"task.strength": 0.5}, "strength 0.7": {"task.strength": 0.7}},
+    usual_steps=450_000,
 )
 SMALL_PARITY = _slowdown(
     "small-parity",
@@ -110,9 +120,11 @@ FINITE_PARITY = _slowdown(
     f"{_PARITY}, 40,000 samples.",
     200_000,
     75_000,
+    seeds=120,  # For 80% power, if strength 0.9 costs 0.02 of the core.
+    first_seed=LATER_SEED,
     preset="finite-parity",
     settings={"probes.count": 40},
-    variants=_strengths(),
+    variants=_strengths((0.9, 0.99)),
     cost=(0.2, 0.008),
 )
 FINITE_STAIRCASE = _slowdown(
@@ -137,21 +149,30 @@ PARITY = SweepStudy(
     settings={"training.steps": 500_000, "probes.count": 50, **_WITH_WEIGHTS},
     quick={"training.steps": 250_000, **_BRIEF},
     variants={"parity": {}},
-    derived=[
-        neurons.subnetworks,
-        neurons.spurious_totals,
-        neurons.dead_neurons,
-        derived.head_reliance,
-    ],
+    derived=[neurons.subnetworks, neurons.dead_neurons, derived.head_reliance],
     cost=(4.5, 0.007),
 )
-WEAK_PARITY = replace(
+SLOW_PARITY = replace(
     PARITY,
+    name="slow-parity",
+    setup=f"{_PARITY}, online, strength 0.9, rate {_SUMMED_RATE}.",
+    seeds=40,
+    first_seed=THIRD_SEED,
+    settings={
+        **PARITY.settings,
+        "training.steps": 1_500_000,  # About three times what the core takes.
+        "training.learning_rate": _SUMMED_RATE,
+    },
+    quick={"training.steps": 700_000, **_BRIEF},
+    quick_seeds=2,
+    derived=[neurons.spurious_totals],
+    cost=(0.5, 0.007),
+)
+WEAK_PARITY = replace(
+    SLOW_PARITY,
     name="weak-parity",
     setup="The same at strength 0.6.",
     variants={"parity at strength 0.6": {"task.strength": 0.6}},
-    derived=[neurons.spurious_totals],
-    cost=(0.5, 0.007),
 )
 STAIRCASE = SweepStudy(
     name="staircase",
