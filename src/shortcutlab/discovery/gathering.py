@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from shortcutlab._core.errors import InputError
+from shortcutlab._core.text import first_few
 from shortcutlab.auditing.edits.inputs import row_inputs
 from shortcutlab.auditing.edits.pixels import is_image
 from shortcutlab.auditing.inputs import EncodedRows, check_length
 from shortcutlab.discovery.inputs import Inputs
-from shortcutlab.discovery.own_outputs import own_outputs
 from shortcutlab.discovery.reading import UNREAD, read_inputs
+from shortcutlab.discovery.restating import leaks, own_outputs
 from shortcutlab.learners.adapters import Adapter, ModelPass
 
 
@@ -82,6 +83,12 @@ def gather(
                 if rows.embeddings is None:
                     raise InputError(advice) from error
                 warnings.append(advice)
+    if leaked := leaks(inputs.table, rows):
+        warnings.append(
+            f"The label can all but be read from: {first_few(leaked, 5)}. Few rows or none can "
+            "show whether the model follows such a column, so the search may miss it. If the "
+            "model can read it, check that it is no leak."
+        )
     inputs.rows, inputs.embeddings = len(rows.y), rows.embeddings
     inputs.places = _places(inputs, first_row)
     return inputs, warnings
