@@ -50,3 +50,13 @@ def test_a_named_layer_before_the_logits_only_chooses_the_embeddings():
             return self.fc(x) + z.square() / 10, z
 
     assert sl.audit(Projected(), X, y=Y, attribute=SITE, head="site").accuracy > 0.8
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("ending", [lambda z: z.softmax(1), lambda z: z.log_softmax(1)])
+def test_logits_before_their_own_probabilities_need_no_warning(ending):
+    class WithProbabilities(TwoHeads):
+        def forward(self, x):
+            return self.fc(x), ending(self.fc(x))
+
+    assert sl.audit(WithProbabilities(), X, y=Y, attribute=SITE).verdict == "no_reliance"

@@ -80,13 +80,23 @@ def feeds(forward: Forward, layer: nn.Module) -> bool:
 
 
 def widths(returned: Any) -> dict[int, int]:
-    """Return the width of each item of a model's tuple that could be logits, by its position."""
+    """Return the width of each item of a model's tuple that could be logits, by its position.
+
+    The first item's softmax or sigmoid is no other answer, so it is left out.
+    """
     if not isinstance(returned, tuple | list) or hasattr(returned, "logits"):
         return {}
-    return {
-        position: each[0].numel()
+    found = {
+        position: each.float()
         for position, each in enumerate(returned)
         if torch.is_tensor(each) and each.is_floating_point() and each.ndim in (1, 2) and len(each)
+    }
+    first = found[0].reshape(len(found[0]), -1) if 0 in found else None
+    forms = [] if first is None else [end(first).reshape(found[0].shape) for end in _ENDINGS]
+    return {
+        position: each[0].numel()
+        for position, each in found.items()
+        if not (position and any(_is_close(form, each) for form in forms))
     }
 
 
