@@ -216,3 +216,19 @@ def test_the_summary_opens_with_a_group_that_the_model_fails(lean, tmp_path):
     worst = f"right on {run.final['worst_group_accuracy']:.0%} of the rows"
     assert (worst in first) == ("partly follow the spurious" in second) == bool(lean)
     assert ("summary warning" in (tmp_path / "report.html").read_text()) == bool(lean)
+
+
+def test_the_summary_says_when_it_had_to_guess_which_value_goes_with_a_label():
+    y, site = np.random.default_rng(0).integers(3, size=(2, 1800))
+    x = torch.eye(3)[np.where(np.arange(1800) % 2, y, (site + 1) % 3)]
+    model = nn.Linear(3, 3, bias=False)
+    model.weight.data = torch.eye(3)
+
+    def summary(**options):
+        return " ".join(summarise(sl.Tracker(model, x, y=y, attribute=site, **options).finish()))
+
+    assert "pairs attribute and label as 0 with 0, 1 with 1, 2 with 2" in summary()
+    known = {
+        (label, value): 8 if label == (value + 1) % 3 else 1 for label, value in np.ndindex(3, 3)
+    }
+    assert "pairs attribute" not in summary(training_groups=known)

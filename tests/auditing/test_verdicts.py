@@ -186,6 +186,15 @@ def test_a_pull_that_grows_in_one_label_of_many_fails_against_a_baseline(rng, la
     assert any(f"grew in label {label}," in each for each in failed) == grew
 
 
+@pytest.mark.parametrize(("reason", "fails"), [("pull_remains", True), (None, False)])
+def test_losing_a_core_that_the_baseline_held_fails_the_gate(rng, reason, fails):
+    y, mark = rng.integers(2, size=(2, 400))
+    then, now = (audit(y=y, attribute=mark, predictions=mark).to_dict() for _ in range(2))
+    then["attributes"][0]["reason"] = reason
+    now["attributes"][0]["verdict"] = "relies_core_not_learned"
+    assert bool(check_audit(now, [], then).failed) == fails
+
+
 def test_one_class_of_many_that_needs_its_watermark_is_named(rng):
     y = rng.integers(200, size=100_000)
     mark = rng.random(len(y)) < np.where(y == 7, 0.8, 0.3)

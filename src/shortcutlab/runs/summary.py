@@ -1,14 +1,12 @@
 """A run in a few plain sentences."""
 
-from shortcutlab._core.text import first_few
 from shortcutlab.probes.shortcuts import numbered, of_each_shortcut, shortcut_count
-from shortcutlab.reports.pages import number
-from shortcutlab.runs.results import Run, own_history
-from shortcutlab.stats.harder import near_guessing
+from shortcutlab.reports.pages import counted, number
+from shortcutlab.runs.learning import PRONOUNCED, learning
+from shortcutlab.runs.results import Run
 from shortcutlab.tasks.shortcuts import describe_known, listed
 
 _FEWEST_DECODED_ROWS = 50
-_PRONOUNCED = 0.2  # A smaller difference between correlations is not worth a sentence.
 _MANY_NEURONS = 10
 _POOR = 0.5  # Below this, most of a group's rows are wrong.
 
@@ -17,9 +15,13 @@ def summarise(run: Run) -> list[str]:
     """Return what happened, when each feature was learned, and what the network still holds."""
     sentences = [*_status(run), *_method(run), *run.method.get("warnings", ())]
     if len(run.history) and run.status != "diverged":
-        sentences += alarm(run)
+        sentences += (alarms := alarm(run))
         features = _features(run, "spurious_correlation") | {"core_correlation": "the core feature"}
-        sentences += [_learning(run, *each) for each in features.items() if each[0] in run.final]
+        sentences += [
+            learning(run, metric, feature, fails_a_group=bool(alarms))
+            for metric, feature in features.items()
+            if metric in run.final
+        ]
         sentences += [*_leaning(run), *_holding(run), *_groups(run), *_memorising(run)]
         sentences += _neurons(run)
     return sentences
@@ -38,7 +40,7 @@ def alarm(run: Run) -> list[str]:
     if "tracker" not in run.specification or groups.empty:
         return []
     best = groups.groupby("label")["accuracy"].transform("max")
-    failing = groups[(groups["accuracy"] < _POOR) | (best - groups["accuracy"] > _PRONOUNCED)]
+    failing = groups[(groups["accuracy"] < _POOR) | (best - groups["accuracy"] > PRONOUNCED)]
     if failing.empty:
         return []
     worst = failing.loc[failing["accuracy"].idxmin()]
@@ -51,7 +53,7 @@ def alarm(run: Run) -> list[str]:
         f"The model does poorly on a group: it is right on {worst['accuracy']:.0%} of the rows "
         f"with label {worst['label']}{attribute} ({worst['count']:,} held out)"
     )
-    if other["accuracy"] - worst["accuracy"] <= _PRONOUNCED:
+    if other["accuracy"] - worst["accuracy"] <= PRONOUNCED:
         return [sentence + "."]
     return [
         f"{sentence}, against {other['accuracy']:.0%} with attribute {other['attribute']}. A "
@@ -62,11 +64,7 @@ def alarm(run: Run) -> list[str]:
 def effort(run: Run) -> str:
     """Return the steps, the time and the learner, in one line."""
     time = f" in {run.seconds:,.1f} s" if run.seconds else ""
-    return f"{_steps(run.steps)}{time}, {run.backend} backend."
-
-
-def _steps(count: int) -> str:
-    return "1 step" if count == 1 else f"{count:,} steps"
+    return f"{counted(run.steps, 'step')}{time}, {run.backend} backend."
 
 
 def divergence_advice(run: Run) -> str:
@@ -149,7 +147,7 @@ def _leaning(run: Run) -> list[str]:
     final, known = run.final, told_of(run)
     ends = dict(enumerate((final[m] for m in of_each_shortcut("spurious_correlation", final)), 1))
     most = max((ends[each] for each in known if each in ends), default=1)
-    leaned = [each for each, end in ends.items() if end > max(most, 0) + _PRONOUNCED]
+    leaned = [each for each, end in ends.items() if end > max(most, 0) + PRONOUNCED]
     if not known or not leaned:
         return []
     seen = listed([number(final[f"worst_group_accuracy_{each}"]) for each in known])
@@ -170,59 +168,6 @@ def _memorising(run: Run) -> list[str]:
     ]
 
 
-def _learning(run: Run, metric: str, feature: str) -> str:
-    history, classes = own_history(run), len(run.task["class_names"])
-    values, steps = history[metric], history["step"]
-    reached, end = run.first_step(metric), number(values.iloc[-1])
-    is_core = metric == "core_correlation"
-    if is_core and reached is not None and "mean_group_accuracy" in history:
-        balanced = history["mean_group_accuracy"]
-        at = (steps == reached).idxmax()
-        if near_guessing(balanced[at], 1 / classes) and values[at] > _POOR:
-            return (
-                f"The core feature is so biased that a constant prediction has a correlation of "
-                f"{run.threshold:g} or more. Go by mean-group accuracy, which ends at "
-                f"{number(balanced.iloc[-1])}."
-            )
-    lowest = values.idxmin()
-    is_reversed = steps[lowest] and -values[lowest] > max(values.max(), 2 * _PRONOUNCED)
-    if not is_core and classes == 2 and reached is None and is_reversed:
-        return (
-            f"The predictions followed {feature} with the opposite sign: its correlation reached "
-            f"{number(values[lowest])} at step {steps[lowest]:,}, and ends at {end}."
-        )
-    if reached is not None:
-        when = f"by step {reached:,}" if reached else "from the start"
-        return (
-            f"{feature.capitalize()} was learned {when} "
-            f"(correlation {run.threshold:g} or more), and ends at {end}."
-        )
-    if metric == "spurious_correlation" and values.iloc[-1] > _PRONOUNCED and alarm(run):
-        return f"The predictions partly follow the spurious feature: its correlation ends at {end}."
-    if metric == "spurious_correlation" and classes > 2 and _may_be_mispaired(run):
-        pairs = zip(run.task["attribute_names"], run.task["class_names"], strict=True)
-        paired = first_few([f"{value} with {label}" for value, label in pairs], 3)
-        return (
-            f"The spurious correlation ends at {end}, but it pairs attribute and label as "
-            f"{paired}. If they went together otherwise in training, give training_groups."
-        )
-    peak = values.idxmax()
-    course = f"ends at {end}"
-    if values[peak] - values.iloc[-1] > _PRONOUNCED:
-        course = f"peaked at {number(values[peak])} at step {steps[peak]:,}, and {course}"
-    return (
-        f"{feature.capitalize()} did not reach a correlation of {run.threshold:g} "
-        f"in {_steps(steps.iloc[-1])}; it {course}."
-    )
-
-
-def _may_be_mispaired(run: Run) -> bool:
-    """Say whether accuracy differs by an attribute whose place in training is not known."""
-    accuracies = run.groups.groupby("label")["accuracy"]
-    differs = (accuracies.max() - accuracies.min() > _PRONOUNCED).any()
-    return bool(differs and run.groups["training_share"].isna().all())
-
-
 def _holding(run: Run) -> list[str]:
     final = run.final
     names = {"decoded_core": "the core feature"} | _features(run, "decoded_spurious")
@@ -235,18 +180,18 @@ def _holding(run: Run) -> list[str]:
     unused = {
         held: names[held].replace("spurious feature", "shortcut")
         for held, used in pairs
-        if final.get(held, 0) - final.get(used, 1) > 2 * _PRONOUNCED
+        if final.get(held, 0) - final.get(used, 1) > 2 * PRONOUNCED
     }
     start = run.history.iloc[0]
     gained = [
         name
         for held, name in unused.items()
-        if start["step"] or final[held] - start[held] > _PRONOUNCED / 2
+        if start["step"] or final[held] - start[held] > PRONOUNCED / 2
     ]
     counts = run.groups["count"][run.groups["count"] > 0]
     if len(counts) * (counts.min() // 2) < _FEWEST_DECODED_ROWS:  # It takes equal groups.
         sentence += f", but that says little: the rarest group has {counts.min():,} held-out rows"
-    elif core is not None and core - final["core_correlation"] > _PRONOUNCED:
+    elif core is not None and core - final["core_correlation"] > PRONOUNCED:
         sentence += ": the network knows more of the core feature than it uses"
     elif gained:
         sentence += f": the network still holds {listed(gained)}"

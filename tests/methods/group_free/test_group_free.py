@@ -98,6 +98,9 @@ def test_a_sufficient_set_gives_what_sufficient_inputs_gives():
     pruned, free = run(STAIRCASES, "sufficient-inputs", **brief), run(STAIRCASES, **brief)
     assert free.method["notes"]["kept_inputs"] == [*range(9)]
     assert_same_weights(free, pruned)
+    searched = pruned.method["notes"]["search_steps"]
+    assert pruned.method["discarded_steps"] == [[0, searched]]
+    assert pruned.first_step("core_correlation", threshold=-1) > searched
 
 
 @pytest.mark.parametrize("weight", [0.3, 1])
