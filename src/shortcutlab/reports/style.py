@@ -62,7 +62,8 @@ def step_axis(axes: "Axes", *, log: bool = True) -> None:
     if log:
         axes.set_xscale("log")
         low, high = axes.get_xlim()
-        within_decade = (1.0, 3.0) if axes.has_data() and high < 100 * low else (1.0,)
+        span = high / low if axes.has_data() else float("inf")
+        within_decade = (1, 2, 3, 5, 7) if span < 10 else (1, 3) if span < 100 else (1,)
         axes.xaxis.set_major_locator(LogLocator(subs=within_decade, numticks=9))
         axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda step, _: short_count(step)))
