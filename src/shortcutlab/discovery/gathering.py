@@ -85,9 +85,9 @@ def gather(
                 warnings.append(advice)
     if leaked := leaks(inputs.table, rows):
         warnings.append(
-            f"The label can all but be read from: {first_few(leaked, 5)}. Few rows or none can "
-            "show whether the model follows such a column, so the search may miss it. If the "
-            "model can read it, check that it is no leak."
+            f"The label, or one class, can all but be read from: {first_few(leaked, 5)}. Few rows "
+            "or none can show whether the model follows such a column, so the search may miss it. "
+            "If the model can read it, check that it is no leak."
         )
     inputs.rows, inputs.embeddings = len(rows.y), rows.embeddings
     inputs.places = _places(inputs, first_row)

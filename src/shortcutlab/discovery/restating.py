@@ -19,6 +19,7 @@ _NAME = re.compile(
 _ALIKE = 0.95
 _ALIKE_TO_LABELS = 0.98  # A good feature may come close, and a looser one can still be tested.
 _ENOUGH_ROWS, _MOST_ROWS = 30, 50_000
+_ROWS_A_VALUE, _MOST_VALUES = 10, 1000  # With fewer rows, a value gives their class by chance.
 
 
 def own_outputs(table: pd.DataFrame, rows: EncodedRows) -> list[str]:
@@ -27,19 +28,22 @@ def own_outputs(table: pd.DataFrame, rows: EncodedRows) -> list[str]:
 
 
 def leaks(table: pd.DataFrame, rows: EncodedRows) -> list[str]:
-    """Return the columns whose values, or whose empty cells, all but give the label."""
+    """Return the columns whose values or empty cells all but give the label or one class."""
     if len(table) > _MOST_ROWS:
         table = table.sample(_MOST_ROWS, random_state=0)
     return [
         name
         for name, column in table.items()
-        if any(_gives(each, rows.y, _ALIKE_TO_LABELS) for each in (column.dropna(), column.isna()))
+        if any(
+            _gives(each, rows.y, _ALIKE_TO_LABELS, others=_ENOUGH_ROWS)
+            for each in (column.dropna(), column.isna())
+        )
     ]
 
 
 def _follows(column: pd.Series, rows: EncodedRows) -> bool:
     column = column.dropna()
-    if _gives(column, rows.predictions + 1, _ALIKE):
+    if _gives(column, rows.predictions + 1, _ALIKE, others=1):
         return True
     if rows.scores is None or column.dtype.kind not in "iuf" or len(column) < _ENOUGH_ROWS:
         return False
@@ -48,19 +52,27 @@ def _follows(column: pd.Series, rows: EncodedRows) -> bool:
     return bool(is_graded and column.rank().corr(confidence.rank()) >= _ALIKE)
 
 
-def _gives(column: pd.Series, classes: Codes, likeness: float) -> bool:
-    """Tell whether a column's values give each row's class, or set one class apart by size."""
+def _gives(column: pd.Series, classes: Codes, likeness: float, others: int) -> bool:
+    """Tell whether a column's values give each row's class, or set one class apart.
+
+    At least ``others`` of its rows must lie outside a class.
+    """
     rows, target = len(column), classes[column.index]
     codes, values = pd.factorize(column)
     sizes = np.bincount(target)
-    if rows < _ENOUGH_ROWS or sizes.max() == rows:
+    is_large = (sizes >= _ENOUGH_ROWS) & (rows - sizes >= others)
+    if rows < _ENOUGH_ROWS or rows - sizes.max() < others:
         return False
-    if len(values) <= max(FEW_VALUES, len(sizes)):
-        right = group_counts(codes, target, (len(values), len(sizes))).max(axis=1).sum()
-        return bool(rows - right < (1 - likeness) * (rows - sizes.max()))
-    if column.dtype.kind not in "iuf":
+    if len(values) <= max(FEW_VALUES, len(sizes), min(rows // _ROWS_A_VALUE, _MOST_VALUES)):
+        counts = group_counts(codes, target, (len(values), len(sizes)))
+        if rows - counts.max(axis=1).sum() < (1 - likeness) * (rows - sizes.max()):
+            return True
+        errors = np.minimum(counts, counts.sum(axis=1, keepdims=True) - counts).sum(axis=0)
+        if (errors < (1 - likeness) * np.minimum(sizes, rows - sizes))[is_large].any():
+            return True
+    if len(values) <= FEW_VALUES or column.dtype.kind not in "iufM":
         return False
     ranks = column.rank().to_numpy(float)
     lead = np.abs(np.bincount(target, ranks - ranks.mean()))
     widest = sizes * (rows - sizes) / 2  # With an AUC of 0 or 1.
-    return bool((lead > likeness * widest)[sizes >= _ENOUGH_ROWS].any())
+    return bool((lead > likeness * widest)[is_large].any())
