@@ -3,7 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import ortho_group
 
+from shortcutlab._core.randomness import stream
 from shortcutlab.auditing.audit import audit
 from shortcutlab.findings.derived import revived
 from shortcutlab.runs.results import Run
@@ -16,6 +18,7 @@ SIDES = ("core", "spurious")
 THRESHOLDS = {"": 1.0, "_half": 0.5, "_double": 2.0}
 
 _PAPER_UNITS = 2048
+_ROTATIONS = 3
 
 
 class Printed(NamedTuple):
@@ -44,11 +47,17 @@ PRINTED = {
 
 
 def shared_units(run: Run, paper: Printed) -> dict[str, Any]:
-    """The metrics of `largest_weights` and `sparse_share` for a run's last network."""
+    """The metrics of `largest_weights` and `sparse_share` for a run's last network.
+
+    ``mixed_share`` is the sparse share after rotations that put both features in every unit.
+    """
     task, network = revived(run)
     held = task.evaluation
     embeddings = network.outputs(held.x).embeddings
+    rng, width = stream(task.seed, "rotations"), embeddings.shape[1]
+    mixed = (embeddings @ ortho_group.rvs(width, random_state=rng) for _ in range(_ROTATIONS))
     return {
+        "mixed_share": np.mean([sparse_share(each, held, task.seed) for each in mixed]),
         **largest_weights(embeddings, held, *task.decoder_rows(), paper),
         "sparse_share": sparse_share(embeddings, held, task.seed),
     }

@@ -58,13 +58,17 @@ def _undecided(rules: _Rules) -> tuple[str, str]:
         why = f"The verdict on {_named(hanging)} depends on a choice of ours."
         return why, "the source's own value for that choice"
     named = _named([m for _, m in rules])
-    needs = [_seeds_needed(c, each) for c, m in rules for each in (m, *m.alternatives.values())]
-    if any(math.isnan(seeds) for seeds in needs):
+    needs = {
+        f"“{m.quantity}”{choice and f' ({choice})'}": _seeds_needed(check, each)
+        for check, m in rules
+        for choice, each in {"": m, **m.alternatives}.items()
+    }
+    if any(map(math.isnan, needs.values())):
         return f"Too few runs give a value for {named}.", "longer training"
-    why = f"The interval includes a bound for {named}."
-    if max(needs) > _MAX_USEFUL_SEEDS:
-        return why, f"over {_MAX_USEFUL_SEEDS:,} seeds, since the mean lies almost on the bound"
-    return why, f"about {math.ceil(max(needs) / 10) * 10:,} seeds"
+    why, nearest = f"The interval includes a bound for {named}.", max(needs, key=needs.__getitem__)
+    if needs[nearest] > _MAX_USEFUL_SEEDS:
+        return why, f"over {_MAX_USEFUL_SEEDS:,} seeds, since {nearest} lies almost on the bound"
+    return why, f"about {math.ceil(needs[nearest] / 10) * 10:,} seeds"
 
 
 def _verdicts(check: Check, measured: Measurement) -> set[Verdict]:

@@ -22,7 +22,7 @@ from shortcutlab.findings.measures import (
     lead,
 )
 from shortcutlab.findings.results import Estimate, Panel
-from shortcutlab.findings.rules import FEW, IS_FEW, IS_HIGH, NEGLIGIBLE, Check, Claim, mean
+from shortcutlab.findings.rules import FEW, HIGH, IS_FEW, IS_HIGH, NEGLIGIBLE, Check, Claim, mean
 from shortcutlab.findings.studies import Study
 from shortcutlab.findings.units import PRINTED, SIDES
 
@@ -103,8 +103,14 @@ def subnetworks(name: str, title: str, study: Study, variant: str) -> Claim:
                 paper=f"{paper.shared_share:.2f}; {paper.share_by_chance:.2f} by chance",
                 **IS_FEW,
             ),
-            # Few of many units overlap by chance too. A sparse head keeps only those it needs.
             Check("The same share with sparse heads", final(variant, "sparse_share"), **IS_FEW),
+            # Few of many units overlap by chance too, so a small share alone shows no separation.
+            Check(
+                "That share with the units mixed by a random rotation, minus without",
+                final_change(variant, "mixed_share", "sparse_share"),
+                above=0,
+                premise=True,
+            ),
             *(
                 Check(
                     f"Decoded {side} lost without the shared units",
@@ -184,14 +190,20 @@ DYNAMICS = [
                 _more_spurious_throughout,
                 above=0,
             ),
-            Check(f"Final spurious, {_STARTS[1]}", final(_STARTS[1], SPURIOUS), paper="low"),
+            Check(
+                f"Final spurious, {_STARTS[1]}",
+                final(_STARTS[1], SPURIOUS),
+                below=0.5,
+                other_bounds=(HIGH,),
+                paper="low",
+            ),
         ],
         panels=_titled({name.capitalize(): name for name in _STARTS}),
         **SMALLER,
     ),
     Claim(
         name="dynamics-hard-domino",
-        source="Figure 28",
+        source="Figure 28 and Table 6",
         text="Even a hard shortcut costs a domino's core feature.",
         studies=[images.HARD_DOMINO, images.CLEAN_HARD_DOMINO],
         checks=[

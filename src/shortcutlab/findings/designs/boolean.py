@@ -98,7 +98,8 @@ ONLINE_STAIRCASE = _slowdown(
 MILD_STAIRCASE = replace(
     ONLINE_STAIRCASE,
     name="mild-staircase",
-    setup="The same for strength 0.7 against no shortcut.",
+    setup="The same for strength 0.7 against no shortcut. A run ends when the core is learned, or "
+    "after",
     seeds=70,  # For 80% power, if strength 0.7 takes 1.35 times as long.
     first_seed=LATER_SEED,
     variants={"no shortcut": {"task.strength": 0.5}, "strength 0.7": {"task.strength": 0.7}},
