@@ -50,6 +50,11 @@ def test_a_failure_in_the_sources_setting_stands_and_says_why():
         ([FAILS, Check("Core", about(0.5, half=1), above=0, premise=True)], {}, "about 160 seeds"),
         ([Check("Gain", about(0.5, half=1), above=0)], {}, "about 160 seeds"),
         ([Check("Gain", about(0), above=0)], {}, "almost on the bound"),
+        (
+            [Check("Gain", about(0.04), above=0, alternatives={"by 2": about(0)})],
+            {},
+            "since “Gain” (by 2) lies almost on the bound",
+        ),
         ([Check("Gain", about(1, half=math.nan), above=0)], {}, "longer training"),
         ([Check("Gain", about(0.7), above=0.8, other_bounds=[0.6])], {}, "a choice of ours"),
         ([Check("Gain", about(0.7), below=0.8, other_bounds=[0.6])], {}, "a choice of ours"),
