@@ -67,7 +67,8 @@ def _undecided(rules: _Rules) -> tuple[str, str]:
         return f"Too few runs give a value for {named}.", "longer training"
     why, nearest = f"The interval includes a bound for {named}.", max(needs, key=needs.__getitem__)
     if needs[nearest] > _MAX_USEFUL_SEEDS:
-        return why, f"over {_MAX_USEFUL_SEEDS:,} seeds, since {nearest} lies almost on the bound"
+        subject = "the mean" if nearest == named else nearest
+        return why, f"over {_MAX_USEFUL_SEEDS:,} seeds, since {subject} lies almost on the bound"
     return why, f"about {math.ceil(needs[nearest] / 10) * 10:,} seeds"
 
 

@@ -68,7 +68,7 @@ CLAIMS = [
         ],
         panels=lambda evidence: _panels(evidence, _STRONG),
         departure=_OURS,
-        would_decide="a number from the paper for how much weight counts as remaining high",
+        would_decide="a number from the paper for what counts as remaining high",
     ),
     Claim(
         name="retention-weak",
@@ -102,6 +102,6 @@ CLAIMS = [
         ],
         panels=lambda evidence: _panels(evidence, _WEAK),
         departure=_OURS,
-        would_decide="the paper's length of training, and its rule for a neuron's side",
+        would_decide="a number from the paper for how far the weights must fall",
     ),
 ]
