@@ -44,7 +44,7 @@ def main():
     parser.add_argument("name", choices=["nli", "comments"])
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--seed", type=int, default=1000)
     arguments = parser.parse_args()
     preset, table, text = {"nli": nli, "comments": comments}[arguments.name](arguments.data)
