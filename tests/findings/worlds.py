@@ -250,7 +250,10 @@ WORLDS = {
     "slowdown-degree-finite-parity": ranked(*PARITY_DEGREES),
     "slowdown-degree-finite-staircase": ranked(*STAIRCASE_DEGREES),
     "slowdown-strength-parity": sudden,
-    "slowdown-strength-staircase": sudden,
+    "slowdown-strength-staircase": lambda true: {
+        **sudden(true),
+        "no shortcut": sudden(true)["strength 0.5"],
+    },
     "slowdown-strongest": lambda true: finals({"strength 0.99": 0.99 if true else 0.5}),
     "slowdown-strength-finite-parity": ranked(*STRENGTHS),
     "slowdown-strength-finite-staircase": ranked(*STRENGTHS),

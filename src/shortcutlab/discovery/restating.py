@@ -42,8 +42,11 @@ def leaks(table: pd.DataFrame, rows: EncodedRows) -> list[str]:
 
 
 def _follows(column: pd.Series, rows: EncodedRows) -> bool:
+    if column.dtype.kind == "M":  # A date, as in predicted_at, is no output.
+        return False
+    assert rows.predictions is not None
     column = column.dropna()
-    if _gives(column, rows.predictions + 1, _ALIKE, others=1):
+    if _gives(column, rows.predictions + 1, _ALIKE, others=1):  # −1 is no class.
         return True
     if rows.scores is None or column.dtype.kind not in "iuf" or len(column) < _ENOUGH_ROWS:
         return False

@@ -165,7 +165,6 @@ SLOW_PARITY = replace(
         "training.learning_rate": _SUMMED_RATE,
     },
     quick={"training.steps": 700_000, **_BRIEF},
-    quick_seeds=2,
     derived=[neurons.spurious_totals],
     cost=(0.5, 0.007),
 )
