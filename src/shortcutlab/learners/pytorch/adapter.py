@@ -100,7 +100,8 @@ class TorchAdapter(TorchNetwork, Adapter):
 
         def forward() -> torch.Tensor:
             returned = self._forward(loaders.moved(x, next(self.module.parameters(), None)))
-            widths.update(heads.widths(returned))
+            if self._found is None:
+                widths.update(heads.widths(returned))
             output = self._logits_in(returned)
             if sum(size > 1 for size in output.shape[1:]) > 1:
                 raise InputError(
