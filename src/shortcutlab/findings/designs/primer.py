@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from shortcutlab.findings.designs.images import RESNET18_KIND
 from shortcutlab.findings.realism import RealismStudy
-from shortcutlab.findings.studies import OrdersStudy, Table
+from shortcutlab.findings.studies import LATER_SEED, OrdersStudy, Table
 
 SAMPLES = ["maximum-entropy", "independent", "gaussian", "bounded-gaussian"]
 GRAFTS = ["mean-shift", "gaussian-transport"]
@@ -186,6 +186,7 @@ LONG = _study(
     },
     {"training.steps": 64, "training.warmup": 0, "probes.first": 4, "orders.rows": 100},
     name="clone-probes",
-    seeds=4,
+    seeds=10,  # For 90% power, if the peaks' log ratio is 1.2 times its standard deviation.
+    first_seed=LATER_SEED,
     cost=(2.0, 42.0),
 )
