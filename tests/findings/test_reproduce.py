@@ -9,10 +9,12 @@ from findings import brief
 
 import shortcutlab as sl
 from shortcutlab.findings import options as conditions
+from shortcutlab.findings import studies
 from shortcutlab.findings.claims import GROUPS
 from shortcutlab.findings.figures import finding_figure
 from shortcutlab.sweeps import store as sweep_store
-from shortcutlab.sweeps import work
+from shortcutlab.sweeps import work, workers
+from shortcutlab.sweeps.processes import WorkerDied
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "findings-1"
 
@@ -178,6 +180,28 @@ def test_failed_runs_leave_a_claim_undecided(monkeypatch, failing, verdict):
     finding = reproduce("dynamics-staircase")["dynamics-staircase"]
     assert (finding.verdict, finding.measured) == (verdict, [])
     assert finding.reason.startswith(f"{len(failing)} of its 3 runs failed. ZeroDivisionError")
+
+
+def test_workers_measure_the_runs_as_the_caller_would(monkeypatch):
+    brief.shorten(monkeypatch, seeds=2)
+    on_workers = sl.reproduce("retention-strong", quick=True, jobs=2, out="out")
+    # Finished runs need no scheduler, and its workers could not read them.
+    monkeypatch.setattr(workers, "require", lambda *_, **__: None)
+    monkeypatch.setattr(workers, "_cluster", None)
+    here = sl.reproduce("retention-strong", quick=True, scheduler="unused", out="out")
+    assert any("weight" in each.quantity for each in here["retention-strong"].measured)
+    assert repr(on_workers["retention-strong"].measured) == repr(here["retention-strong"].measured)
+
+
+def test_a_worker_that_dies_while_it_measures_leaves_the_claim_undecided(monkeypatch):
+    def die(*_):
+        raise WorkerDied("its process crashed.")
+
+    brief.shorten(monkeypatch, seeds=1)
+    monkeypatch.setattr(studies, "_derived_metrics", die)
+    finding = reproduce("retention-strong")["retention-strong"]
+    assert finding.verdict == "not run"
+    assert "its process crashed" in finding.reason
 
 
 def test_a_folder_gathers_findings_and_keeps_the_fuller_result():

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,12 @@ from shortcutlab.ordering.runner import OrdersRunner
 from shortcutlab.ordering.settings import REAL, OrdersSettings
 from shortcutlab.runs.loading import RawConfig, read_config
 from shortcutlab.runs.results import Run
+from shortcutlab.runs.store import load_run
 from shortcutlab.stats.metrics import correlation
 from shortcutlab.sweeps import store
 from shortcutlab.sweeps.grid import expand
+from shortcutlab.sweeps.processes import WorkerDied
+from shortcutlab.sweeps.results import Row
 from shortcutlab.sweeps.sweeper import Sweeper
 from shortcutlab.sweeps.workers import SharedExecutor
 
@@ -104,6 +108,7 @@ class _Training(Study):
         quick: Further changes for the quick form.
         quick_setup: A sentence on those, if they make ``setup`` untrue.
         cost: Seconds on one core for each run, and for each thousand of its steps.
+        quick_cost: Seconds for a run of the quick form, if that has less data or smaller images.
         usual_steps: The mean length of a run, if runs end before their last step.
         extra: The extra of the package that the runs need.
     """
@@ -113,6 +118,7 @@ class _Training(Study):
     quick: Table = field(default_factory=dict)
     quick_setup: str = ""
     cost: tuple[float, float]
+    quick_cost: float | None = None
     usual_steps: int | None = None
     extra: str | None = None
 
@@ -125,9 +131,10 @@ class _Training(Study):
 
     def _facts(self, options: ReproduceOptions, steps: int) -> dict[str, Any]:
         setup = f"{self.setup} {self.quick_setup}".rstrip() if options.quick else self.setup
+        seconds = self.cost[0] + self.cost[1] * min(steps, self.usual_steps or steps) / 1000
         return {
             "setup": f"{setup} {steps:,} steps, {self._seeds_in_words(options)}.",
-            "seconds": self.cost[0] + self.cost[1] * min(steps, self.usual_steps or steps) / 1000,
+            "seconds": self.quick_cost if options.quick and self.quick_cost else seconds,
         }
 
 
@@ -155,17 +162,7 @@ class SweepStudy(_Training):
             sweeper.run(workers, studies / self.name, overwrite=overwrite)
             folder = sweeper.folder(studies / self.name, overwrite=overwrite)
             store.save_sweep(sweep, folder, store.write_table)
-            curves = []
-            tasks: dict[str, str] = {}
-            for index, row in enumerate(sweep.rows):
-                if row.run is not None and row.status == "done":
-                    run = sweep.run(index) if self.derived else row.run
-                    variant = row.settings["variant"]
-                    curves.append(self._curves(run).assign(variant=variant, seed=row.seed))
-                    tasks.setdefault(variant, run.task["description"])
-            failures = [row.failure for row in sweep.rows if row.failure]
-            joined = pd.concat(curves) if curves else pd.DataFrame()
-            return Outcome(joined, tasks, failures, self.name)
+            return self._outcome(sweep.rows, workers)
 
         return Work(
             **self._facts(options, grid.points[0].experiment.training.steps),
@@ -175,12 +172,34 @@ class SweepStudy(_Training):
             run=run_all,
         )
 
-    def _curves(self, run: Run) -> pd.DataFrame:
-        # A constant answer correlates with a biased core, but not once the groups weigh equally.
-        metrics = {"balanced_core": correlation(run.history["mean_group_accuracy"])}
-        for derive in self.derived:
-            metrics |= derive(run)
-        return run.history.assign(**metrics)
+    def _outcome(self, rows: Sequence[Row], workers: SharedExecutor) -> Outcome:
+        done = [(row, row.run) for row in rows if row.run is not None and row.status == "done"]
+        folders = [run.directory for _, run in done if self.derived and run.directory]
+        try:
+            found = workers.map_paths(partial(_derived_metrics, self.derived), folders)
+        except WorkerDied as error:
+            return Outcome(pd.DataFrame(), {}, [f"Measuring a run failed: {error}"], self.name)
+        derived = dict(zip(folders, found, strict=True))
+        curves = [
+            run.history.assign(
+                # A constant answer correlates with a biased core, unless the groups weigh equally.
+                balanced_core=correlation(run.history["mean_group_accuracy"]),
+                **(derived[run.directory] if self.derived and run.directory else {}),
+                variant=row.settings["variant"],
+                seed=row.seed,
+            )
+            for row, run in done
+        ]
+        tasks: dict[str, str] = {}
+        for row, run in done:
+            tasks.setdefault(row.settings["variant"], run.task["description"])
+        failures = [row.failure for row in rows if row.failure]
+        return Outcome(pd.concat(curves) if curves else pd.DataFrame(), tasks, failures, self.name)
+
+
+def _derived_metrics(derivations: Sequence[Derivation], folder: Path) -> dict[str, Any]:
+    run = load_run(folder)
+    return {name: value for derive in derivations for name, value in derive(run).items()}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -7,7 +7,8 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 from shortcutlab._core.errors import InputError, check_count, require
 from shortcutlab.sweeps.bundles import FileBundle
@@ -15,6 +16,8 @@ from shortcutlab.sweeps.bundles import FileBundle
 MAX_JOBS = 1024
 _MAX_SUBMITTED = 2000
 _SECONDS_TO_CONNECT = 10
+
+_Result = TypeVar("_Result")
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +72,13 @@ class ExecutorConfig:
         return any(value is not None for value in vars(self).values())
 
     @property
+    def is_here(self) -> bool:
+        """Whether the workers read this machine's disk."""
+        if self.executor is not None:
+            return isinstance(self.executor, ThreadPoolExecutor | ProcessPoolExecutor)
+        return self.scheduler is None
+
+    @property
     def processes(self) -> int:
         """How many local processes there would be."""
         from joblib import cpu_count  # It heeds affinity and a container's quota.
@@ -81,8 +91,7 @@ class ExecutorConfig:
             with _cluster(self.scheduler) as workers:
                 yield workers
         elif self.executor is not None:
-            is_here = isinstance(self.executor, ThreadPoolExecutor | ProcessPoolExecutor)
-            yield Workers(self.executor.submit, send=None if is_here else _same)
+            yield Workers(self.executor.submit, send=None if self.is_here else _same)
         else:
             from shortcutlab.sweeps.processes import Processes
 
@@ -104,6 +113,19 @@ class SharedExecutor(ExitStack):
         if self._workers is None:  # Local processes start one by one, as runs call for them.
             self._workers = self.enter_context(self._config.opened(MAX_JOBS))
         yield self._workers
+
+    def map_paths(self, function: Callable[[Path], _Result], paths: list[Path]) -> list[_Result]:
+        """Apply a function to files of this machine: on the workers, if they can read them."""
+        if not (paths and self._config.is_here):
+            return [function(path) for path in paths]
+        with self.opened(len(paths)) as workers:
+            assert workers.submit is not None
+            futures = [workers.submit(function, path) for path in paths]
+            try:
+                return [future.result() for future in futures]
+            finally:
+                for future in futures:
+                    future.cancel()
 
 
 @contextmanager

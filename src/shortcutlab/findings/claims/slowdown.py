@@ -176,7 +176,7 @@ CLAIMS = [
         "staircase",
         [boolean.ONLINE_STAIRCASE, boolean.MILD_STAIRCASE],
         "R1, Figures 3 and 18",
-        baseline="no shortcut",
+        baseline=boolean.MILD_BASELINE,
         departure="The learning rate and the noise inputs are ours.",
     ),
     Claim(

@@ -127,7 +127,7 @@ CLAIMS = [
         source="R2, Figure 23",
         text="In a deep network, each layer's core and spurious neurons focus on their own side of "
         "the layer before.",
-        studies=[boolean.DEEP_STAIRCASE],
+        studies=[boolean.DEEPEST_STAIRCASE],
         checks=[
             Check("Final core", final(_DEEP), above=HIGH, premise=True),
             *(check for layer in _LAYERS for side in SIDES for check in _focuses(layer, side)),

@@ -83,6 +83,7 @@ def _smaller(paper: SweepStudy, changes: Table, **fields: Any) -> SweepStudy:
         },
         quick_seeds=1,
         cost=(60.0, 850.0),
+        quick_cost=11.0,
         paper_size=paper,
     )
     return replace(smaller, **fields)

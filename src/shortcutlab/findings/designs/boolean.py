@@ -7,6 +7,7 @@ from shortcutlab.findings import calculations, derived, neurons
 from shortcutlab.findings.studies import LATER_SEED, THIRD_SEED, Calculation, SweepStudy, Table
 
 NO_SHORTCUT = "strength 0.5"
+MILD_BASELINE = "no shortcut"  # The same task, on the seeds of the mildest strength.
 STRENGTHS = (0.7, 0.8, 0.9, 0.95, 0.99)
 ONLINE_STRENGTHS, THEORY_STRENGTHS = STRENGTHS[:-1], (0.7, 0.9, 0.95)
 PARITY_DEGREES, STAIRCASE_DEGREES = (2, 4, 6, 8), (3, 7, 11)
@@ -102,7 +103,7 @@ MILD_STAIRCASE = replace(
     "after",
     seeds=70,  # For 80% power, if strength 0.7 takes 1.35 times as long.
     first_seed=LATER_SEED,
-    variants={"no shortcut": {"task.strength": 0.5}, "strength 0.7": {"task.strength": 0.7}},
+    variants={MILD_BASELINE: {"task.strength": 0.5}, "strength 0.7": {"task.strength": 0.7}},
     usual_steps=450_000,
 )
 SMALL_PARITY = _slowdown(
@@ -253,10 +254,17 @@ DEEP_PARITY = _depth("parity", _PARITY)
 DEEP_STAIRCASE = _depth(
     "staircase",
     "Core staircase of 14, spurious staircase of 10",
-    settings={
-        "task.spurious": "staircase:10",
-        "probes.include": ["decoding", f"{_PROBE}last_hidden_weights"],
-    },
+    settings={"task.spurious": "staircase:10"},
+)
+DEEPEST_STAIRCASE = replace(
+    DEEP_STAIRCASE,
+    name="deepest-staircase",
+    setup="Core staircase of 14, spurious staircase of 10, online, strength 0.9; 3 hidden layers "
+    "of 100.",
+    seeds=72,  # For 80% power, if the least focus is 1.6 with a standard deviation of 0.3.
+    first_seed=LATER_SEED,
+    settings={**DEEP_STAIRCASE.settings, "probes.include": [f"{_PROBE}last_hidden_weights"]},
+    variants={f"depth {max(DEPTHS)}": {"model.depth": max(DEPTHS)}},
     derived=[neurons.deep_subnetworks],
 )
 

@@ -55,6 +55,7 @@ def _with_resnet50(study: SweepStudy, changes: Table | None = None, **fields: An
         quick_setup="",
         quick_seeds=1,
         cost=(1500.0, 2500.0),
+        quick_cost=None,
         extra="pretrained",
     )
     return replace(study, paper_size=replace(larger, **fields))
@@ -71,6 +72,7 @@ DOMINO = _with_resnet50(
         quick_seeds=2,
         variants={f"strength {each}": {"task.strength": each} for each in DOMINO_STRENGTHS},
         cost=(4.0, 22.0),
+        quick_cost=3.5,
         extra="torch",
     ),
     {"model.pretrained": False},
@@ -105,6 +107,7 @@ _RESNET_DOMINO = SweepStudy(
     quick_seeds=1,
     variants={"pretrained, strength 0.95": {}},
     cost=(20.0, 310.0),
+    quick_cost=10.0,
     extra="pretrained",
 )
 PRETRAINED_DOMINO = _with_resnet50(
@@ -226,5 +229,6 @@ COLOURED_MNIST = SweepStudy(
     quick_seeds=2,
     variants={"erm": {}},
     cost=(14.0, 6.0),
+    quick_cost=5.0,
     extra="torch",
 )

@@ -86,6 +86,7 @@ REALISM = _study(
     name="wgan",
     seeds=10,
     cost=(15.0, 55.0),
+    quick_cost=2.0,
 )
 MLP = _architecture(
     "MLP",
@@ -162,6 +163,7 @@ PRETRAINED = replace(
         quick_steps=1,
         seeds=6,
         cost=(30.0, 300.0),
+        quick_cost=8.0,
         extra="pretrained",
     ),
     stand_in=None,
