@@ -164,10 +164,10 @@ def _training_panels(evidence: Evidence, studies: Sequence[OrdersStudy]) -> list
     return [panel(study) for study in studies]
 
 
-def _on_clones(*studies: OrdersStudy) -> dict[str, Any]:
+def _on_clones(*studies: OrdersStudy, realism: OrdersStudy = primer.REALISM) -> dict[str, Any]:
     return {
         **_REFINETTI,
-        "studies": [primer.REALISM, *studies],
+        "studies": [realism, *studies],
         "panels": partial(_training_panels, studies=studies),
     }
 
@@ -195,10 +195,10 @@ CLAIMS = [
         "a WGAN's images matches it for longer.",
         checks=[
             _harder_to_detect(premise=True),
-            *_together_at_first(primer.RESNET),
-            _leaves_later(primer.RESNET, paper="about 20×"),
+            *_together_at_first(primer.LATER_RESNET),
+            _leaves_later(primer.LATER_RESNET, paper="about 20×"),
         ],
-        **_on_clones(primer.RESNET),
+        **_on_clones(primer.LATER_RESNET, realism=primer.LATER_REALISM),
     ),
     Claim(
         name="clones-plateau",

@@ -71,7 +71,7 @@ def _architecture(
 
 REALISM = _study(
     RealismStudy,
-    "one convolutional WGAN for all classes, seeds and networks; a CNN of 3 layers learns to "
+    "one convolutional WGAN for all classes and seeds; a CNN of 3 layers learns to "
     "tell each clone from held-out images.",
     {
         **_ON_CLONES,
@@ -142,6 +142,19 @@ RESNET = _architecture(
     cost=(1.0, 39.0),
 )
 ARCHITECTURES = [MLP, LENET, VIT, DENSENET, RESNET]
+
+
+def _on_later_seeds(study: _Study, seeds: int) -> _Study:
+    """Return a study on other seeds. The first seed decides the WGAN, so that is another too."""
+    later: dict[str, Any] = {"seeds": seeds, "first_seed": LATER_SEED}
+    assert study.stand_in is not None
+    stand_in = replace(study.stand_in, name=f"{study.stand_in.name}-later", **later)
+    return replace(study, name=f"{study.name}-later", stand_in=stand_in, **later)
+
+
+LATER_REALISM = _on_later_seeds(REALISM, REALISM.seeds)
+# For 80% power, if the log ratio of the two partings is 0.45 times its standard deviation.
+LATER_RESNET = _on_later_seeds(RESNET, 42)
 
 PRETRAINED = replace(
     _architecture(
