@@ -21,10 +21,12 @@ def arm(values, metric="accuracy", **constants):
 
 
 def realism(true):
-    gaussian, wgan = (arm([0.8], "detected", kurtosis=0.5), arm([0.6], "detected", kurtosis=5))[
-        :: 1 if true else -1
-    ]
-    return {"gaussian images": gaussian, "wgan images": wgan, "real images": arm([4], "kurtosis")}
+    def images(detected, kurtosis):
+        names = ("kurtosis", "column_kurtosis", "standardised_kurtosis")
+        return arm([detected], "detected", **dict.fromkeys(names, kurtosis))
+
+    gaussian, wgan = (images(0.8, 0.5), images(0.6, 5))[:: 1 if true else -1]
+    return {"gaussian images": gaussian, "wgan images": wgan, "real images": images(0.5, 4)}
 
 
 def trained(networks=NETWORKS, **clones):

@@ -1,12 +1,16 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from findings import brief
 from findings import primer_worlds as worlds
 
 import shortcutlab as sl
+from shortcutlab.findings import rules
 from shortcutlab.findings.claims import CLAIMS
+from shortcutlab.findings.curves import VariantCurves
 from shortcutlab.findings.rules import overall
 
 
@@ -64,3 +68,29 @@ def test_weights_that_cannot_be_had_leave_only_their_finding_not_run(monkeypatch
     finding = reproduce("clones-pretrained", data=data)["clones-pretrained"]
     assert finding.verdict == "not run"
     assert "Cannot take ResNet-18" in finding.reason
+
+
+def noisy_gaps(rng, partings, seeds=20):
+    """Training that falls behind by 0.03 at the given steps, under noise of the same size."""
+    steps = np.r_[0, np.geomspace(16, 600, 16)]
+    rows = pd.MultiIndex.from_product([range(seeds), steps], names=["seed", "step"]).to_frame()
+    evidence = {"ResNet: real": rows.assign(accuracy=0.5)}
+    for clone, parting in partings.items():
+        gap = 0.03 * np.sqrt(rows["step"] / parting) + rng.normal(0, 0.03, len(rows))
+        evidence[f"ResNet: trained on {clone}"] = rows.assign(accuracy=0.5 - gap)
+    return {name: VariantCurves(each.reset_index(drop=True)) for name, each in evidence.items()}
+
+
+@pytest.mark.parametrize("ratio", [1, 4])
+def test_the_interval_for_two_noisy_partings_covers_their_ratio(monkeypatch, ratio):
+    monkeypatch.setattr(rules, "_RESAMPLES", 200)
+    rng, measure = np.random.default_rng(0), CLAIMS["clones"].checks[-1].measure
+    found = [measure(noisy_gaps(rng, {"gaussian": 60, "wgan": 60 * ratio})) for _ in range(30)]
+    assert sum(each.low <= ratio <= each.high for each in found) >= 26
+    assert (sum(each.low > 1 for each in found) > 25) == (ratio > 1)
+
+
+def test_clones_that_are_behind_at_the_first_probe_decide_nothing():
+    behind = noisy_gaps(np.random.default_rng(0), {"gaussian": 1, "wgan": 2})
+    found = CLAIMS["clones"].checks[-1].measure(behind)
+    assert np.isnan([found.low, found.high]).all()

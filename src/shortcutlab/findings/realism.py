@@ -20,6 +20,7 @@ from shortcutlab.sweeps.workers import SharedExecutor
 from shortcutlab.tasks import Examples, Task
 
 DETECTED, KURTOSIS = "detected", "kurtosis"
+COLUMN_KURTOSIS, OWN_KURTOSIS = "column_kurtosis", "standardised_kurtosis"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -64,6 +65,16 @@ def edge_kurtosis(images: Floats) -> float:
     return float(fourth / second**2)
 
 
+def _kurtoses(images: Floats) -> dict[str, float]:
+    """A few images of high contrast can rule the kurtosis, unless each is standardised."""
+    contrast = images.std(axis=(1, 2, 3), keepdims=True).clip(1e-6)
+    return {
+        KURTOSIS: edge_kurtosis(images),
+        COLUMN_KURTOSIS: edge_kurtosis(images.swapaxes(2, 3)),
+        OWN_KURTOSIS: edge_kurtosis(images / contrast),
+    }
+
+
 class _Detection(Task):
     """Real or clone? A fifth of the images are held out."""
 
@@ -91,7 +102,7 @@ def _measure(datasets: CloneDatasets, experiment: Experiment, seed: int) -> pd.D
     sets |= {name: datasets.drawn(name, seed) for name in datasets.settings.train_on}
     count = min(map(len, sets.values()))
     images = {name: rows.inputs(rng.permutation(len(rows))[:count]) for name, rows in sets.items()}
-    found = {name: {KURTOSIS: edge_kurtosis(x)} for name, x in images.items()}
+    found = {name: _kurtoses(x) for name, x in images.items()}
     for name in datasets.settings.train_on:
         task = _Detection(images[REAL], images[name])
         run = Runner(experiment.model_copy(update={"seed": seed}), task=task).in_memory()

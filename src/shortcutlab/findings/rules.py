@@ -3,14 +3,16 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from shortcutlab._core.randomness import stream
 from shortcutlab.findings.curves import BySeed, Evidence
 from shortcutlab.findings.results import Estimate, Measurement, Panel, Verdict
 from shortcutlab.findings.studies import Study
-from shortcutlab.stats.intervals import mean_interval
+from shortcutlab.stats.intervals import ALPHA, mean_interval
+from shortcutlab.stats.metrics import Codes
 
 # Bounds that stand for the sources' words. They are the same in every claim that uses the word.
 NEGLIGIBLE = 0.05  # A correlation, or a difference of two, that counts as none.
@@ -23,8 +25,17 @@ IS_HIGH: dict[str, Any] = {"above": HIGH, "other_bounds": (0.6,)}
 IS_FEW: dict[str, Any] = {"below": FEW, "other_bounds": (0.4,)}
 
 _FEW_CENSORED = 0.1
+_RESAMPLES, _FEWEST_TO_RESAMPLE = 2000, 5
 
 Measure = Callable[[Evidence], Estimate]
+
+
+class Time(NamedTuple):
+    """A step. At the first or last probe, the true one may be earlier or later."""
+
+    step: float
+    is_earlier: bool = False
+    is_later: bool = False
 
 
 def mean(values: BySeed) -> Estimate:
@@ -63,6 +74,36 @@ def time_ratio(steps: BySeed, others: BySeed, last_step: float) -> Estimate:
     """
     ratio = geometric_mean(steps.fillna(last_step) / others.fillna(last_step))
     return with_open_ends(ratio, steps.isna() & (ratio.high >= 1), others.isna() & (ratio.low <= 1))
+
+
+def resampled_time_ratio(times: Callable[[Codes], tuple[Time, Time]], seeds: int) -> Estimate:
+    """Compare two times that only the mean curves of several seeds show clearly.
+
+    ``times`` takes the positions of some seeds. The interval is the bootstrap's, widened for few
+    seeds (Hesterberg, "What teachers should know about the bootstrap", 2015). As in `time_ratio`,
+    an end that a censored time could move is left open.
+    """
+    from scipy.stats import norm, t
+
+    def ratio(pair: tuple[Time, Time]) -> float:
+        return pair[0].step / pair[1].step
+
+    found = Estimate(
+        value=ratio(times(np.arange(seeds))),
+        low=math.nan,
+        high=math.nan,
+        seeds=seeds,
+        is_ratio=True,
+    )
+    if seeds < _FEWEST_TO_RESAMPLE:
+        return found
+    pairs = [times(drawn) for drawn in stream(0).integers(seeds, size=(_RESAMPLES, seeds))]
+    tail = norm.sf(math.sqrt(seeds / (seeds - 1)) * t.isf(ALPHA / 2, seeds - 1))
+    low, high = np.quantile([ratio(pair) for pair in pairs], [tail, 1 - tail]).tolist()
+    is_low = np.array([one.is_later or other.is_earlier for one, other in pairs])
+    is_high = np.array([one.is_earlier or other.is_later for one, other in pairs])
+    found = found.model_copy(update={"low": low, "high": high})
+    return with_open_ends(found, is_low & (high >= 1), is_high & (low <= 1))
 
 
 def with_open_ends(ratio: Estimate, is_low: BySeed, is_high: BySeed) -> Estimate:

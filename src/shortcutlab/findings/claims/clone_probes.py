@@ -135,6 +135,7 @@ CLAIMS = [
             # The seeds share each sample, whose error the interval leaves out.
             _peaks_higher(_BOUNDED, _SECOND, other_bounds=(-0.02, 0.02)),
         ],
+        would_decide="training past both peaks, and several samples of each kind",
         panels=_SAMPLE_PANELS,
         **_BELROSE,
     ),

@@ -11,18 +11,20 @@ from shortcutlab.findings import panels
 from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import primer
 from shortcutlab.findings.measures import fall, final_gap
-from shortcutlab.findings.realism import DETECTED, KURTOSIS
+from shortcutlab.findings.realism import COLUMN_KURTOSIS, DETECTED, KURTOSIS, OWN_KURTOSIS
 from shortcutlab.findings.results import Estimate, Panel
 from shortcutlab.findings.rules import (
     NEGLIGIBLE,
     Check,
     Claim,
+    Time,
     mean,
     pooled_ratio,
-    time_ratio,
+    resampled_time_ratio,
 )
 from shortcutlab.findings.studies import OrdersStudy
 from shortcutlab.ordering.settings import REAL
+from shortcutlab.stats.metrics import Codes, Floats
 
 _ACCURACY = "accuracy"
 _TOLERANCE, _OTHER_TOLERANCES = 0.03, (0.02, 0.05)
@@ -43,35 +45,43 @@ def _gaps(evidence: Evidence, study: OrdersStudy, clone: str) -> pd.DataFrame:
     return (real - other).iloc[1:]
 
 
-def crossing(gap: pd.Series, tolerance: float) -> float:
-    """Return the step at which a rising fit to ``gap`` passes ``tolerance``, or NaN.
+def crossing(gap: Floats, steps: Floats, tolerance: float) -> Time:
+    """Return the step at which a rising fit to ``gap`` passes ``tolerance``.
 
-    One seed's curves are noisy. An isotonic fit keeps a single jump from counting as a parting,
-    and interpolating in the logarithm of the step keeps the probe steps from causing ties.
+    An isotonic fit keeps a single jump from counting as a parting, and interpolating in the
+    logarithm of the step keeps the probe steps from causing ties.
 
-    >>> round(crossing(pd.Series([0.06, -0.06, 0.02, 0.06], index=[1, 10, 100, 400]), 0.04))
+    >>> gap, steps = np.array([0.06, -0.06, 0.02, 0.06]), np.array([1, 10, 100, 400])
+    >>> round(crossing(gap, steps, 0.04).step)
     200
     """
-    from sklearn.isotonic import isotonic_regression
+    from scipy.optimize import isotonic_regression
 
-    rising = isotonic_regression(gap.to_numpy())
+    rising = isotonic_regression(gap).x
     if rising[-1] <= tolerance:
-        return np.nan
+        return Time(float(steps[-1]), is_later=True)
+    if rising[0] > tolerance:
+        return Time(float(steps[0]), is_earlier=True)
     after = int(np.argmax(rising > tolerance))
-    pair = slice(max(after - 1, 0), after + 1)
-    return float(np.exp(np.interp(tolerance, rising[pair], np.log(gap.index[pair]))))
+    pair = slice(after - 1, after + 1)
+    return Time(float(np.exp(np.interp(tolerance, rising[pair], np.log(steps[pair])))))
 
 
 def _leaves_later(study: OrdersStudy, paper: str | None = None) -> Check:
     def measure(evidence: Evidence, tolerance: float = _TOLERANCE) -> Estimate:
-        late, early = (
-            _gaps(evidence, study, clone).apply(crossing, tolerance=tolerance)
-            for clone in ("wgan", "gaussian")
-        )
-        return time_ratio(late, early, evidence[_trained(study, REAL)].last_step)
+        """One seed's gap is as noisy as the tolerance is wide, so the mean curves are compared."""
+        wgan, gaussian = (_gaps(evidence, study, clone) for clone in ("wgan", "gaussian"))
+        steps, gaps = wgan.index.to_numpy(), (wgan.to_numpy(), gaussian.to_numpy())
+
+        def times(seeds: Codes) -> tuple[Time, Time]:
+            late, early = (crossing(gap[:, seeds].mean(axis=1), steps, tolerance) for gap in gaps)
+            return late, early
+
+        return resampled_time_ratio(times, wgan.shape[1])
 
     return Check(
-        f"{study.prefix}step of falling {_TOLERANCE} behind real training, wgan over gaussian",
+        f"{study.prefix}step at which the mean falls {_TOLERANCE} behind real training, "
+        "wgan over gaussian",
         measure,
         above=1,
         paper=paper,
@@ -98,16 +108,16 @@ def _together_at_first(study: OrdersStudy) -> list[Check]:
     ]
 
 
-def _levels_off(study: OrdersStudy) -> Check:
+def _levels_off(study: OrdersStudy, clone: str, **rule: Any) -> Check:
     def measure(evidence: Evidence) -> Estimate:
-        real, clone = (
+        real, cloned = (
             runs.final(_ACCURACY) - runs.at(_ACCURACY, runs.last_step / 4)
-            for runs in (evidence[_trained(study, data)] for data in (REAL, "gaussian"))
+            for runs in (evidence[_trained(study, data)] for data in (REAL, clone))
         )
-        return pooled_ratio(clone, real)
+        return pooled_ratio(cloned, real)
 
-    quantity = f"{study.prefix}accuracy gained after the first quarter, gaussian over real"
-    return Check(quantity, measure, below=0.5, other_bounds=(0.8,))
+    quantity = f"{study.prefix}accuracy gained after the first quarter, {clone} over real"
+    return Check(quantity, measure, **rule)
 
 
 def _ends_higher(study: OrdersStudy, better: str, worse: str, **more: Any) -> Check:
@@ -134,9 +144,9 @@ def _harder_to_detect(**more: Any) -> Check:
     )
 
 
-def _nearer_kurtosis(evidence: Evidence) -> Estimate:
+def _nearer_kurtosis(evidence: Evidence, metric: str = KURTOSIS) -> Estimate:
     real, gaussian, wgan = (
-        evidence[f"{name} images"].final(KURTOSIS) for name in (REAL, "gaussian", "wgan")
+        evidence[f"{name} images"].final(metric) for name in (REAL, "gaussian", "wgan")
     )
     return mean((gaussian - real).abs() - (wgan - real).abs())
 
@@ -164,10 +174,10 @@ def _training_panels(evidence: Evidence, studies: Sequence[OrdersStudy]) -> list
     return [panel(study) for study in studies]
 
 
-def _on_clones(*studies: OrdersStudy, realism: OrdersStudy = primer.REALISM) -> dict[str, Any]:
+def _on_clones(*studies: OrdersStudy) -> dict[str, Any]:
     return {
         **_REFINETTI,
-        "studies": [realism, *studies],
+        "studies": [primer.REALISM, *studies],
         "panels": partial(_training_panels, studies=studies),
     }
 
@@ -185,8 +195,13 @@ CLAIMS = [
                 "Error in the kurtosis of neighbouring pixels' differences, gaussian minus wgan",
                 _nearer_kurtosis,
                 above=0,
+                alternatives={
+                    "down the columns": partial(_nearer_kurtosis, metric=COLUMN_KURTOSIS),
+                    "with each image standardised": partial(_nearer_kurtosis, metric=OWN_KURTOSIS),
+                },
             ),
         ],
+        would_decide="one agreed measure of how real an image is",
         panels=_realism_panels,
     ),
     Claim(
@@ -195,10 +210,10 @@ CLAIMS = [
         "a WGAN's images matches it for longer.",
         checks=[
             _harder_to_detect(premise=True),
-            *_together_at_first(primer.LATER_RESNET),
-            _leaves_later(primer.LATER_RESNET, paper="about 20×"),
+            *_together_at_first(primer.RESNET),
+            _leaves_later(primer.RESNET, paper="about 20×"),
         ],
-        **_on_clones(primer.LATER_RESNET, realism=primer.LATER_REALISM),
+        **_on_clones(primer.RESNET),
     ),
     Claim(
         name="clones-plateau",
@@ -209,7 +224,8 @@ CLAIMS = [
             for study in (primer.RESNET, primer.LENET)
             for check in (
                 _ends_higher(study, REAL, "wgan", premise=True),
-                _levels_off(study),
+                _levels_off(study, "gaussian", below=0.5, other_bounds=(0.8,)),
+                _levels_off(study, "wgan"),  # It parts too late for this quantity to decide.
                 _does_not_fall(study, "gaussian"),
                 _does_not_fall(study, "wgan"),
             )
@@ -254,6 +270,7 @@ CLAIMS = [
             # The seeds share one WGAN and one test set, whose error the interval leaves out.
             _ends_higher(primer.MLP, "gaussian", "wgan", other_bounds=(-0.01, 0.01)),
         ],
+        would_decide="several WGANs and a larger test set, since the seeds share one of each",
         **_on_clones(primer.MLP, primer.LENET),
     ),
 ]

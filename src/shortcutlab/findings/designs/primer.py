@@ -36,6 +36,7 @@ def _study(kind: type[_Study], setup: str, settings: Table, quick: Table, **more
         quick={**_QUICK, **quick},
         quick_setup="The quick form has 1,000 images of 8 × 8 pixels, and trains only briefly.",
         quick_seeds=2,
+        first_seed=LATER_SEED,  # It decides the WGAN too, which the studies share.
         **{"extra": "torch", **more, "name": f"digits-{more['name']}"},
     )
     return replace(
@@ -71,7 +72,7 @@ def _architecture(
 
 REALISM = _study(
     RealismStudy,
-    "one convolutional WGAN for all classes and seeds; a CNN of 3 layers learns to "
+    "one convolutional WGAN for all classes, seeds and networks; a CNN of 3 layers learns to "
     "tell each clone from held-out images.",
     {
         **_ON_CLONES,
@@ -138,23 +139,10 @@ RESNET = _architecture(
     {"kind": "resnet18", "width": 8},
     {"training.steps": 600, "training.learning_rate": 0.03, "probes.count": 16, "probes.first": 16},
     quick_steps=30,
-    seeds=10,
+    seeds=24,  # Ten seeds cannot tell the partings apart at the tolerance 0.02.
     cost=(1.0, 39.0),
 )
 ARCHITECTURES = [MLP, LENET, VIT, DENSENET, RESNET]
-
-
-def _on_later_seeds(study: _Study, seeds: int) -> _Study:
-    """Return a study on other seeds. The first seed decides the WGAN, so that is another too."""
-    later: dict[str, Any] = {"seeds": seeds, "first_seed": LATER_SEED}
-    assert study.stand_in is not None
-    stand_in = replace(study.stand_in, name=f"{study.stand_in.name}-later", **later)
-    return replace(study, name=f"{study.name}-later", stand_in=stand_in, **later)
-
-
-LATER_REALISM = _on_later_seeds(REALISM, REALISM.seeds)
-# For 80% power, if the log ratio of the two partings is 0.45 times its standard deviation.
-LATER_RESNET = _on_later_seeds(RESNET, 42)
 
 PRETRAINED = replace(
     _architecture(
@@ -170,12 +158,12 @@ PRETRAINED = replace(
             "training.precision": "bfloat16",
             "training.freeze_batch_norm": True,
             "task.evaluation_rows": 150,
-            "probes.count": 8,
-            "probes.first": 6,
+            "probes.count": 10,
+            "probes.first": 1,  # The clones fall behind within a few steps.
         },
         quick_steps=1,
         seeds=6,
-        cost=(30.0, 300.0),
+        cost=(37.0, 300.0),
         quick_cost=8.0,
         extra="pretrained",
     ),
@@ -202,6 +190,5 @@ LONG = _study(
     {"training.steps": 64, "training.warmup": 0, "probes.first": 4, "orders.rows": 100},
     name="clone-probes",
     seeds=10,  # For 90% power, if the peaks' log ratio is 1.2 times its standard deviation.
-    first_seed=LATER_SEED,
     cost=(2.0, 42.0),
 )
