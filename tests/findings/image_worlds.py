@@ -39,7 +39,7 @@ def apart(name):
     def world(true):
         share = 0.03 if true else 0.6
         metrics = {f"shared_share{end}": share for end in ("", "_half", "_double")}
-        metrics |= {"sparse_share": share, "mixed_share": 0.95}
+        metrics |= {"sparse_share": share, "chance_share": 0.95}
         return {name: arm(decoded_core=0.8, decoded_spurious=0.9, **metrics)}
 
     return world

@@ -93,3 +93,13 @@ def test_no_claim_is_refuted_by_a_smaller_network_than_the_papers():
     for claim in smaller:
         assert claim.departure
         assert all(list(s.paper_size.variants) == list(s.variants) for s in claim.studies)
+
+
+def test_weights_that_grow_and_then_dip_have_not_shrunk():
+    evidence = WORLDS["retention-weak"](True)
+    rows = evidence["parity at strength 0.6"].rows
+    totals = [name for name in rows if "_total" in name]
+    growth = rows["step"].map(dict(zip(worlds.STEPS, [0, 1, 2, 4, 8, 6, 3], strict=True)))
+    rows[totals] = rows[totals].mul(0).add(growth + rows["seed"] / 1000, axis=0)
+    found = verdicts(CLAIMS["retention-weak"], evidence)
+    assert [found[name] for name in found if "weight" in name] == ["does not hold"] * 2

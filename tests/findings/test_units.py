@@ -14,7 +14,7 @@ def test_units_are_shared_only_if_they_mix_the_features(mixing, shared):
     run.weights["hidden.0.bias"] = np.full(2, 5, np.float32)
     reading = units.shared_units(run, units.PRINTED["domino"])
     assert reading["sparse_share"] == shared
-    assert reading["mixed_share"] > 0.5
+    assert reading["chance_share"] == pytest.approx(1 if mixing else 1 / 3)
 
 
 @pytest.mark.parametrize("mixing", [0, 1])

@@ -1,6 +1,8 @@
 import math
+import re
 
 import pytest
+from scipy import stats
 
 from shortcutlab.findings import summary
 from shortcutlab.findings.results import Estimate, Finding
@@ -47,14 +49,18 @@ def test_a_failure_in_the_sources_setting_stands_and_says_why():
         ([FAILS], {"departure": "Small.", "would_decide": "a ResNet"}, "To decide it: a ResNet."),
         ([Check("Loss", about(-1, seeds=3), above=0)], {}, "at least 5 seeds"),
         ([FAILS, Check("Core", about(0), above=0.8, premise=True)], {}, "premise is not met"),
-        ([FAILS, Check("Core", about(0.5, half=1), above=0, premise=True)], {}, "about 160 seeds"),
-        ([Check("Gain", about(0.5, half=1), above=0)], {}, "about 160 seeds"),
+        ([FAILS, Check("Core", about(0.5, half=1), above=0, premise=True)], {}, "about 150 seeds"),
+        ([Check("Gain", about(0.5, half=1), above=0)], {}, "about 150 seeds"),
         ([Check("Gain", about(0), above=0)], {}, "almost on the bound"),
         (
-            [Check("Gain", about(0.04), above=0, alternatives={"by 2": about(0)})],
+            [Check("Gain", about(0.04), above=0, alternatives={"by 2": about(1e-4)})],
             {},
             "since “Gain” (by 2) lies almost on the bound",
         ),
+        ([Check("Gain", about(0.79), above=0.8, other_bounds=[0.6])], {}, "source's own value"),
+        ([Check("Gain", about(-0.02), above=0)], {}, "misses the rule. To decide it: about 230"),
+        ([Check("Gain", about(-0.02), above=0)], {"departure": "Small."}, "the source's setting"),
+        ([Check("Core", about(0.79), above=0.8, premise=True)], {}, "longer training"),
         ([Check("Gain", about(1, half=math.nan), above=0)], {}, "longer training"),
         ([Check("Gain", about(0.7), above=0.8, other_bounds=[0.6])], {}, "a choice of ours"),
         ([Check("Gain", about(0.7), below=0.8, other_bounds=[0.6])], {}, "a choice of ours"),
@@ -65,6 +71,17 @@ def test_an_inconclusive_claim_says_what_would_decide_it(checks, facts, remedy):
     finding = judge(*checks, **facts)
     assert finding.verdict == "inconclusive"
     assert remedy in finding.explanation
+
+
+def test_the_seeds_that_are_asked_for_give_the_power_though_few_were_seen():
+    finding = judge(Check("Gain", about(0.2, half=0.8, seeds=4), above=0))
+    seeds = int(re.search(r"about (\d+) seeds", finding.explanation)[1])
+    effect = 0.2 / (0.8 * 2 / stats.t.isf(0.025, 3))
+
+    def power(count):
+        return stats.nct.sf(stats.t.isf(0.025, count - 1), count - 1, effect * count**0.5)
+
+    assert power(seeds - 10) < 0.8 <= power(seeds)
 
 
 def test_a_verdict_that_survives_every_choice_is_decided_and_shows_them():

@@ -27,7 +27,7 @@ from shortcutlab.sweeps.workers import SharedExecutor
 QUICK_SEEDS = 3
 FIRST_SEED = 1000  # Rules are developed on lower seeds, and the quick form counts from 0.
 LATER_SEED = 2000  # For a study whose rules or size changed after its first seeds had been seen.
-THIRD_SEED = 3000  # For one that changed again.
+FOURTH_SEED = 4000  # For one that changed three times.
 
 Table = Mapping[str, Any]
 Derivation = Callable[[Run], Mapping[str, Any]]

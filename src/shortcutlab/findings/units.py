@@ -3,9 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import ortho_group
 
-from shortcutlab._core.randomness import stream
 from shortcutlab.auditing.audit import audit
 from shortcutlab.findings.derived import revived
 from shortcutlab.runs.results import Run
@@ -18,7 +16,6 @@ SIDES = ("core", "spurious")
 THRESHOLDS = {"": 1.0, "_half": 0.5, "_double": 2.0}
 
 _PAPER_UNITS = 2048
-_ROTATIONS = 3
 
 
 class Printed(NamedTuple):
@@ -47,20 +44,12 @@ PRINTED = {
 
 
 def shared_units(run: Run, paper: Printed) -> dict[str, Any]:
-    """The metrics of `largest_weights` and `sparse_share` for a run's last network.
-
-    ``mixed_share`` is the sparse share after rotations that put both features in every unit.
-    """
+    """The metrics of `largest_weights` and `sparse_heads` for a run's last network."""
     task, network = revived(run)
     held = task.evaluation
     embeddings = network.outputs(held.x).embeddings
-    rng, width = stream(task.seed, "rotations"), embeddings.shape[1]
-    mixed = (embeddings @ ortho_group.rvs(width, random_state=rng) for _ in range(_ROTATIONS))
-    return {
-        "mixed_share": np.mean([sparse_share(each, held, task.seed) for each in mixed]),
-        **largest_weights(embeddings, held, *task.decoder_rows(), paper),
-        "sparse_share": sparse_share(embeddings, held, task.seed),
-    }
+    largest = largest_weights(embeddings, held, *task.decoder_rows(), paper)
+    return largest | sparse_heads(embeddings, held, task.seed)
 
 
 def largest_weights(
@@ -101,14 +90,22 @@ def largest_weights(
     return reading
 
 
-def sparse_share(embeddings: Floats, held: Examples, seed: int) -> float:
-    """The units that both of `audit`'s sparse decoders read, as a share of those either reads."""
+def sparse_heads(embeddings: Floats, held: Examples, seed: int) -> dict[str, float]:
+    """The units that both of `audit`'s sparse decoders read, as a share of those either reads.
+
+    ``chance_share`` is that share if each decoder chose as many of the varying units at random.
+    """
     found = audit(y=held.y, attribute=held.attribute, embeddings=embeddings, seed=seed)
     units = found.attributes[0]["units"]
     shared = len(units["shared"])
     core, spurious = (len(units[side]) + shared for side in SIDES)
-    # If a decoder reads nothing, there are not two subnetworks to be apart.
-    return _share(core, spurious, shared) if core and spurious else np.nan
+    if not (core and spurious):  # There are then not two subnetworks to be apart.
+        return {"sparse_share": np.nan, "chance_share": np.nan}
+    varying = np.count_nonzero(np.ptp(embeddings, axis=0))
+    return {
+        "sparse_share": _share(core, spurious, shared),
+        "chance_share": _share(core, spurious, core * spurious / varying),
+    }
 
 
 def _share(core: float, spurious: float, shared: float) -> float:

@@ -6,10 +6,13 @@ from dataclasses import replace
 
 from shortcutlab.findings.results import Estimate, Finding, Measurement, Verdict
 from shortcutlab.findings.rules import Check, Claim, overall
+from shortcutlab.stats.intervals import ALPHA
 
 MIN_SEEDS_TO_REFUTE = 5
 
-_MAX_USEFUL_SEEDS = 2000
+_MAX_USEFUL_SEEDS, _POWER = 2000, 0.8
+_BOTH = {"holds", "does not hold"}
+_MORE_TRAINING = "longer training or a larger network"
 _Rules = Sequence[tuple[Check, Measurement]]
 
 
@@ -39,9 +42,10 @@ def _doubt(
         return "A quick run refutes no claim.", "the full run"
     doubted = [(check, m) for check, m in rules if check.premise and m.verdict != "holds"]
     if unmet := [m for c, m in doubted if replace(c, premise=False).verdict(m) == "does not hold"]:
-        return f"A premise is not met: {_named(unmet)}.", "longer training or a larger network"
+        return f"A premise is not met: {_named(unmet)}.", _MORE_TRAINING
     if verdict == "inconclusive" or doubted:
-        return _undecided([(check, m) for check, m in rules if m.verdict == "inconclusive"])
+        undecided = [(check, m) for check, m in rules if m.verdict == "inconclusive"]
+        return _undecided(undecided, is_our_setting=bool(claim.departure))
     failed = [m for _, m in rules if m.verdict == "does not hold"]
     if claim.departure:
         why = f"It fails here on {_named(failed)}, but this is not the source's setting."
@@ -52,11 +56,11 @@ def _doubt(
     return None
 
 
-def _undecided(rules: _Rules) -> tuple[str, str]:
-    hanging = [m for check, m in rules if {"holds", "does not hold"} <= _verdicts(check, m)]
-    if hanging:
-        why = f"The verdict on {_named(hanging)} depends on a choice of ours."
-        return why, "the source's own value for that choice"
+def _undecided(rules: _Rules, *, is_our_setting: bool) -> tuple[str, str]:
+    """More seeds are the remedy only if they would decide it with the means as measured."""
+    own_value = "the source's own value for that choice"
+    if hanging := [m for check, m in rules if _verdicts(check, m) >= _BOTH]:
+        return f"The verdict on {_named(hanging)} depends on a choice of ours.", own_value
     named = _named([m for _, m in rules])
     needs = {
         f"“{m.quantity}”{choice and f' ({choice})'}": _seeds_needed(check, each)
@@ -65,7 +69,21 @@ def _undecided(rules: _Rules) -> tuple[str, str]:
     }
     if any(map(math.isnan, needs.values())):
         return f"Too few runs give a value for {named}.", "longer training"
-    why, nearest = f"The interval includes a bound for {named}.", max(needs, key=needs.__getitem__)
+    why = f"The interval includes a bound for {named}."
+    by_mean = [(check, m, _verdicts_of_means(check, m)) for check, m in rules]
+    if missed := [(check, m) for check, m, found in by_mean if found == {"does not hold"}]:
+        why += " The mean misses the rule" + (
+            "." if len(rules) == 1 else f" for {_named([m for _, m in missed])}."
+        )
+        if any(check.premise for check, _ in missed):
+            return why, _MORE_TRAINING
+        if is_our_setting:  # A failure would be no refutation.
+            return why, "a run in the source's setting"
+    elif split := [m for _, m, found in by_mean if found >= _BOTH]:
+        which = "it" if len(rules) == 1 else _named(split)
+        why += f" On the means alone, {which} holds under one choice of ours and not under another."
+        return why, own_value
+    nearest = max(needs, key=needs.__getitem__)
     if needs[nearest] > _MAX_USEFUL_SEEDS:
         subject = "the mean" if nearest == named else nearest
         return why, f"over {_MAX_USEFUL_SEEDS:,} seeds, since {subject} lies almost on the bound"
@@ -77,8 +95,17 @@ def _verdicts(check: Check, measured: Measurement) -> set[Verdict]:
     return {verdict for each in estimates for verdict in check.verdicts(each)}
 
 
+def _verdicts_of_means(check: Check, measured: Measurement) -> set[Verdict]:
+    """Return the verdicts that endless seeds would give, if the means stayed as they are."""
+    means = (each.value for each in (measured, *measured.alternatives.values()))
+    points = (Estimate(value=mean, low=mean, high=mean, seeds=0) for mean in means)
+    return {found for each in points for found in replace(check, premise=False).verdicts(each)}
+
+
 def _seeds_needed(check: Check, estimate: Estimate) -> float:
     """Return the seeds that clear the nearest bound with 80% power, if the mean is as measured."""
+    from scipy.stats import norm, t
+
     if check.verdict(estimate) != "inconclusive":
         return 0
     numbers = [estimate.value, estimate.low, estimate.high]
@@ -87,8 +114,10 @@ def _seeds_needed(check: Check, estimate: Estimate) -> float:
         numbers, bounds = ([math.log(x) for x in each] for each in (numbers, bounds))
     value, low, high = numbers
     distance = min(abs(value - bound) for bound in bounds)
-    # 80% power takes twice the seeds at which the interval would just touch the bound.
-    return 2 * estimate.seeds * ((high - low) / 2 / max(distance, 1e-9)) ** 2
+    spread = (high - low) / 2 * math.sqrt(estimate.seeds) / t.isf(ALPHA / 2, estimate.seeds - 1)
+    z = norm.isf(ALPHA / 2)
+    # The last term allows for Student's wider interval (Guenther, 1981).
+    return float(((z + norm.ppf(_POWER)) * spread / max(distance, 1e-9)) ** 2 + z**2 / 2)
 
 
 def _why_it_stands(claim: Claim, rules: _Rules) -> str:

@@ -129,6 +129,6 @@ CLAIMS = [
         **SMALLER,
     ),
     *map(_pretraining, TITLES),
-    replace(subnetworks("waterbirds", "Waterbirds", WATERBIRDS, "pretrained"), **SMALLER),
+    subnetworks("waterbirds", "Waterbirds", WATERBIRDS, "pretrained"),
     subnetworks("celeba", "CelebA", STARTS["celeba"][0], "pretrained"),
 ]

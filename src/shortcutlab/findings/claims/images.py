@@ -106,9 +106,10 @@ def subnetworks(name: str, title: str, study: Study, variant: str) -> Claim:
             Check("The same share with sparse heads", final(variant, "sparse_share"), **IS_FEW),
             # Few of many units overlap by chance too, so a small share alone shows no separation.
             Check(
-                "That share with the units mixed by a random rotation, minus without",
-                final_change(variant, "mixed_share", "sparse_share"),
+                "That share if the heads chose their units at random, minus the real one",
+                final_change(variant, "chance_share", "sparse_share"),
                 above=0,
+                paper=f"{paper.share_by_chance - paper.shared_share:.2f}".replace("-", "−"),
                 premise=True,
             ),
             *(
@@ -121,6 +122,9 @@ def subnetworks(name: str, title: str, study: Study, variant: str) -> Claim:
             ),
         ],
         panels=figure,
+        departure=SMALLER["departure"] if study.paper_size else None,
+        would_decide="a measure other than the overlap, since the paper's own is no smaller than "
+        "chance",
     )
 
 
@@ -218,9 +222,7 @@ DYNAMICS = [
         **SMALLER,
     ),
 ]
-SUBNETWORKS = [
-    replace(subnetworks("domino", "dominoes", images.PRETRAINED_DOMINO, _STARTS[1]), **SMALLER)
-]
+SUBNETWORKS = [subnetworks("domino", "dominoes", images.PRETRAINED_DOMINO, _STARTS[1])]
 
 _MISSED = inference(
     "hard-domino",
@@ -261,7 +263,9 @@ DEBIASING = [
             ),
             *_MISSED.checks,
         ],
-        **SMALLER,
+        departure=SMALLER["departure"],
+        would_decide="a network that tells automobiles from trucks that well. The premise is ours, "
+        "and the paper's own network may miss it",
     ),
     Claim(
         name="methods-hard-domino",

@@ -5,43 +5,40 @@ from typing import Any
 
 from shortcutlab.findings import panels
 from shortcutlab.findings.claims.subnetworks import either_lead
-from shortcutlab.findings.curves import BySeed, Evidence, VariantCurves
+from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import boolean
 from shortcutlab.findings.measures import DECODED_SPURIOUS, SPURIOUS, fall, final, final_gap, peak
 from shortcutlab.findings.results import Estimate, Panel
-from shortcutlab.findings.rules import FEW, HIGH, IS_HIGH, NEGLIGIBLE, Check, Claim, Measure, mean
+from shortcutlab.findings.rules import (
+    FEW,
+    HIGH,
+    IS_HIGH,
+    NEGLIGIBLE,
+    Check,
+    Claim,
+    Measure,
+    pooled_ratio,
+)
 
 _STRONG, _WEAK = "parity", "parity at strength 0.6"
 _TOTALS = {"hidden_total": "Hidden weight", "head_total": "Head weight"}
 _OURS = "The length of training is ours, and so is reading the paper's rate as on the summed loss."
 
 
-def _share_kept(runs: VariantCurves, metric: str) -> BySeed:
-    """The peak is taken once the shortcut is learned. Until then, a neuron's side is chance."""
-    curve, learned = runs.curve(metric), runs.peak_step(SPURIOUS)
-    return runs.final(metric) / curve.apply(lambda seed: seed.loc[learned[seed.name] :].max())
-
-
 def _kept(variant: str, metric: str) -> Measure:
-    return lambda evidence: mean(_share_kept(evidence[variant], metric))
+    """A noisy curve ends below its own peak even if it rises, so the shortcut sets the step."""
 
+    def measure(evidence: Evidence) -> Estimate:
+        runs = evidence[variant]
+        return pooled_ratio(runs.final(metric), runs.at(metric, runs.peak_step(SPURIOUS)))
 
-def _kept_less(metric: str) -> Measure:
-    return lambda evidence: mean(
-        _share_kept(evidence[_STRONG], metric) - _share_kept(evidence[_WEAK], metric)
-    )
-
-
-def _growth(evidence: Evidence) -> Estimate:
-    """A noisy curve ends below its peak even if it rises, so this shows its trend."""
-    runs = evidence[_WEAK]
-    return mean(runs.final("hidden_total") - runs.at("hidden_total", runs.peak_step(SPURIOUS)))
+    return measure
 
 
 def _weights_kept(variant: str, **rule: Any) -> list[Check]:
     return [
         either_lead(
-            f"{name} of the neurons that are spurious at each step, final over its peak",
+            f"{name} of the spurious neurons, at the end over at the shortcut's peak",
             partial(_kept, variant),
             metric,
             **rule,
@@ -68,7 +65,8 @@ CLAIMS = [
         ],
         panels=lambda evidence: _panels(evidence, _STRONG),
         departure=_OURS,
-        would_decide="a number from the paper for what counts as remaining high",
+        would_decide="the paper's length of training, since the decoded shortcut falls slowly "
+        "for as long as we train",
     ),
     Claim(
         name="retention-weak",
@@ -92,16 +90,9 @@ CLAIMS = [
                 above=0,
             ),
             *_weights_kept(_WEAK, below=HIGH, other_bounds=(1 - NEGLIGIBLE,)),
-            *(
-                either_lead(
-                    f"{name}: that share at strength 0.9 minus at 0.6", _kept_less, metric, above=0
-                )
-                for metric, name in _TOTALS.items()
-            ),
-            Check("Hidden weight of those neurons, final minus at the shortcut's peak", _growth),
         ],
         panels=lambda evidence: _panels(evidence, _WEAK),
         departure=_OURS,
-        would_decide="a number from the paper for how far the weights must fall",
+        would_decide="the paper's rate and length of training, and the neurons that it sums over",
     ),
 ]

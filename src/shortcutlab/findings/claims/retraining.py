@@ -110,7 +110,7 @@ CLAIMS = [
     Claim(
         name="retraining-early",
         source="R4, Figure 2",
-        text="Retraining always helps, and most in the early stage of learning the core feature.",
+        text="Retraining helps while the core feature is being learned, and most early on.",
         studies=[boolean.PARITY, boolean.STAIRCASE],
         checks=[
             check

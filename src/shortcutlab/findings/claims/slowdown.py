@@ -115,6 +115,7 @@ def _by_strength(
     task: str, studies: list[Study], source: str, *, baseline: str = NO_SHORTCUT, **facts: Any
 ) -> Claim:
     """``baseline`` is the variant with no shortcut that has the seeds of strength 0.7."""
+    shown = list(dict.fromkeys([baseline, *_ONLINE_STRENGTHS]))
     return Claim(
         name=f"slowdown-strength-{task}",
         source=source,
@@ -127,7 +128,7 @@ def _by_strength(
             Check("That ratio over the one from no shortcut to strength 0.8", _steepening, above=1),
             Check(*_slower("strength 0.7", baseline), below=_SUBSTANTIAL, other_bounds=(2,)),
         ],
-        panels=lambda evidence: _time_panels(evidence, _ONLINE_STRENGTHS),
+        panels=lambda evidence: _time_panels(evidence, shown),
         **facts,
     )
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from shortcutlab.findings import calculations, derived, neurons
-from shortcutlab.findings.studies import LATER_SEED, THIRD_SEED, Calculation, SweepStudy, Table
+from shortcutlab.findings.studies import FOURTH_SEED, LATER_SEED, Calculation, SweepStudy, Table
 
 NO_SHORTCUT = "strength 0.5"
 MILD_BASELINE = "no shortcut"  # The same task, on the seeds of the mildest strength.
@@ -159,7 +159,7 @@ SLOW_PARITY = replace(
     name="slow-parity",
     setup=f"{_PARITY}, online, strength 0.9, rate {_SUMMED_RATE}.",
     seeds=40,
-    first_seed=THIRD_SEED,
+    first_seed=FOURTH_SEED,
     settings={
         **PARITY.settings,
         "training.steps": 1_500_000,  # About three times what the core takes.
