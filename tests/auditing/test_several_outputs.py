@@ -60,3 +60,16 @@ def test_logits_before_their_own_probabilities_need_no_warning(ending):
             return self.fc(x), ending(self.fc(x))
 
     assert sl.audit(WithProbabilities(), X, y=Y, attribute=SITE).verdict == "no_reliance"
+
+
+class TokensFirst(TwoHeads):
+    def forward(self, x):
+        return self.site(x)[:, None].repeat(1, 3, 1), self.fc(x)
+
+
+def test_logits_after_features_of_tokens_are_read_once_their_layer_is_named():
+    found = sl.audit(TokensFirst(), X, y=Y, attribute=SITE, head="fc")
+    assert found.verdict == "no_reliance"
+    for head in (None, "site"):
+        with pytest.raises(sl.InputError, match=r"tokens or pixels.* with head="):
+            sl.audit(TokensFirst(), X, y=Y, attribute=SITE, head=head)

@@ -26,6 +26,10 @@ from shortcutlab.stats.linear import Head
 _QUIET_SECONDS = 1  # A shorter pass shows no progress.
 
 
+class _NotByRow(InputError):
+    """An output has scores for each token or pixel."""
+
+
 class TorchAdapter(TorchNetwork, Adapter):
     """The `Adapter` of a ``torch.nn.Module``. It refuses one whose embeddings it cannot tell."""
 
@@ -104,9 +108,10 @@ class TorchAdapter(TorchNetwork, Adapter):
                 widths.update(heads.widths(returned))
             output = self._logits_in(returned)
             if sum(size > 1 for size in output.shape[1:]) > 1:
-                raise InputError(
+                hint = " If a later output is the logits, name their layer with head=."
+                raise _NotByRow(
                     f"The model's output has shape {tuple(output.shape)}, as for tokens or pixels. "
-                    "Only a classifier with one label a row can be read."
+                    "Only a classifier with one label a row can be read." + (hint if widths else "")
                 )
             return output.flatten(1) if output.ndim > 1 else output.reshape(-1, 1)
 
@@ -138,13 +143,25 @@ class TorchAdapter(TorchNetwork, Adapter):
     def _find_head(self, forward: heads.Forward, widths: Mapping[int, int]) -> heads.FoundHead:
         """Also settle which item of a tuple is the logits. ``forward`` fills in ``widths``."""
         layers, named = dict(self._head_candidates()), self.head_name is not None
-        first = heads.find_head(forward, layers, named=named)
-        others = [position for position in widths if position]
-        if others and not first.gives_logits and not heads.feeds(forward, layers[first.name]):
-            for self._position in others:
+
+        def among_the_later() -> heads.FoundHead | None:
+            for self._position in [position for position in widths if position]:
                 if (found := heads.find_head(forward, layers, named=True)).gives_logits:
                     return found
             self._position = 0
+            return None
+
+        try:
+            first = heads.find_head(forward, layers, named=named)
+        except _NotByRow:
+            if named and (later := among_the_later()):
+                return later
+            raise
+        others = [position for position in widths if position]
+        is_doubted = bool(others) and not first.gives_logits
+        is_apart = is_doubted and not heads.feeds(forward, layers[first.name])
+        if is_apart and (later := among_the_later()):
+            return later
         # A wider item is taken for the embeddings.
         if not named and any(widths[each] <= widths.get(0, 0) for each in others):
             warnings.warn(
