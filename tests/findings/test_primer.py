@@ -94,3 +94,12 @@ def test_clones_that_are_behind_at_the_first_probe_decide_nothing():
     behind = noisy_gaps(np.random.default_rng(0), {"gaussian": 1, "wgan": 2})
     found = CLAIMS["clones"].checks[-1].measure(behind)
     assert np.isnan([found.low, found.high]).all()
+
+
+def test_a_study_with_few_seeds_is_compared_with_as_many_of_a_larger_one():
+    evidence = worlds.pretrained(True)
+    rows = evidence["ResNet: real"].rows
+    more = pd.concat(rows.assign(seed=rows["seed"] + 6 * copy) for copy in range(4))
+    premise = CLAIMS["clones-pretrained"].checks[0]
+    found = premise.apply(evidence | {"ResNet: real": VariantCurves(more)})
+    assert (found.verdict, found.seeds) == ("holds", 6)

@@ -28,8 +28,13 @@ def lead(variant: str) -> Measure:
 
 
 def final_gap(variant: str, other: str, metric: str = CORE) -> Measure:
-    """The last value in one variant, less that in another."""
-    return lambda evidence: mean(evidence[variant].final(metric) - evidence[other].final(metric))
+    """The last value in one variant, less that in another, in the seeds that both have."""
+
+    def measure(evidence: Evidence) -> Estimate:
+        own, others = evidence[variant].final(metric).align(evidence[other].final(metric), "inner")
+        return mean(own - others)
+
+    return measure
 
 
 def final_change(variant: str, metric: str, before: str) -> Measure:
