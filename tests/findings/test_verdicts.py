@@ -84,6 +84,14 @@ def test_the_seeds_that_are_asked_for_give_the_power_though_few_were_seen():
     assert power(seeds - 10) < 0.8 <= power(seeds)
 
 
+def test_only_the_side_of_an_interval_that_faces_the_bound_sets_the_seeds():
+    def skewed(high):
+        estimate = Estimate(value=0.5, low=-0.5, high=high, seeds=20)
+        return judge(Check("Gain", lambda _: estimate, above=0)).explanation
+
+    assert skewed(0.6) == skewed(1.5)
+
+
 def test_a_verdict_that_survives_every_choice_is_decided_and_shows_them():
     finding = judge(Check("Gain", about(1), above=0, alternatives={"C = 1": about(2)}))
     assert (finding.verdict, finding.explanation) == ("holds", None)

@@ -113,8 +113,10 @@ def _seeds_needed(check: Check, estimate: Estimate) -> float:
     if estimate.is_ratio:
         numbers, bounds = ([math.log(x) for x in each] for each in (numbers, bounds))
     value, low, high = numbers
-    distance = min(abs(value - bound) for bound in bounds)
-    spread = (high - low) / 2 * math.sqrt(estimate.seeds) / t.isf(ALPHA / 2, estimate.seeds - 1)
+    nearest = min(bounds, key=lambda bound: abs(value - bound))
+    distance = abs(value - nearest)
+    reach = value - low if nearest < value else high - value  # A bootstrap's interval is skewed.
+    spread = reach * math.sqrt(estimate.seeds) / t.isf(ALPHA / 2, estimate.seeds - 1)
     z = norm.isf(ALPHA / 2)
     # The last term allows for Student's wider interval (Guenther, 1981).
     return float(((z + norm.ppf(_POWER)) * spread / max(distance, 1e-9)) ** 2 + z**2 / 2)
