@@ -95,11 +95,22 @@ def test_no_claim_is_refuted_by_a_smaller_network_than_the_papers():
         assert all(list(s.paper_size.variants) == list(s.variants) for s in claim.studies)
 
 
-def test_weights_that_grow_and_then_dip_have_not_shrunk():
-    evidence = WORLDS["retention-weak"](True)
-    rows = evidence["parity at strength 0.6"].rows
-    totals = [name for name in rows if "_total" in name]
-    growth = rows["step"].map(dict(zip(worlds.STEPS, [0, 1, 2, 4, 8, 6, 3], strict=True)))
-    rows[totals] = rows[totals].mul(0).add(growth + rows["seed"] / 1000, axis=0)
-    found = verdicts(CLAIMS["retention-weak"], evidence)
-    assert [found[name] for name in found if "weight" in name] == ["does not hold"] * 2
+def weight_verdicts(name, variant, totals, core):
+    evidence = WORLDS[name](True)
+    rows = evidence[variant].rows
+    for column in [each for each in rows if "_total" in each]:
+        rows[column] = totals * worlds.SEEDS + rows["seed"] / 1000
+    rows["core_correlation"] = core * worlds.SEEDS
+    found = verdicts(CLAIMS[name], evidence)
+    return {found[quantity] for quantity in found if "weight" in quantity}
+
+
+def test_weights_that_grow_with_the_core_have_not_shrunk_for_ending_below_their_peak():
+    totals, core = [0, 1, 1, 4, 8, 6, 3], [0, 0, 0, 1, 1, 1, 1]
+    found = weight_verdicts("retention-weak", "parity at strength 0.6", totals, core)
+    assert found == {"does not hold"}
+
+
+def test_weights_that_grow_before_the_core_and_fall_with_it_have_not_remained():
+    totals, core = [0, 1, 2, 4, 8, 6, 3], [0, 0, 0, 0, 0, 1, 1]
+    assert weight_verdicts("retention-strong", "parity", totals, core) == {"inconclusive"}

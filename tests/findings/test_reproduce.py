@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,7 +10,6 @@ from findings import brief
 
 import shortcutlab as sl
 from shortcutlab.findings import options as conditions
-from shortcutlab.findings import studies
 from shortcutlab.findings.claims import GROUPS
 from shortcutlab.findings.figures import finding_figure
 from shortcutlab.sweeps import store as sweep_store
@@ -185,12 +185,20 @@ def test_failed_runs_leave_a_claim_undecided(monkeypatch, failing, verdict):
 def test_workers_measure_the_runs_as_the_caller_would(monkeypatch):
     brief.shorten(monkeypatch, seeds=2)
     on_workers = sl.reproduce("retention-strong", quick=True, jobs=2, out="out")
-    # Finished runs need no scheduler, and its workers could not read them.
-    monkeypatch.setattr(workers, "require", lambda *_, **__: None)
-    monkeypatch.setattr(workers, "_cluster", None)
-    here = sl.reproduce("retention-strong", quick=True, scheduler="unused", out="out")
+    here = reproduce("retention-strong", out="out")
     assert any("weight" in each.quantity for each in here["retention-strong"].measured)
     assert repr(on_workers["retention-strong"].measured) == repr(here["retention-strong"].measured)
+
+
+def test_files_are_measured_in_the_local_processes_and_never_by_a_users_executor():
+    with workers.SharedExecutor(workers.ExecutorConfig(jobs=1)) as shared:
+        assert shared.map_paths(lambda _: os.getpid(), [Path()]) != [os.getpid()]
+        with pytest.raises(WorkerDied):
+            shared.map_paths(lambda _: os._exit(1), [Path()])
+    closed = ThreadPoolExecutor(1)
+    closed.shutdown()
+    with workers.SharedExecutor(workers.ExecutorConfig(executor=closed)) as shared:
+        assert shared.map_paths(str, [Path("a")]) == ["a"]
 
 
 def test_a_worker_that_dies_while_it_measures_leaves_the_claim_undecided(monkeypatch):
@@ -198,7 +206,7 @@ def test_a_worker_that_dies_while_it_measures_leaves_the_claim_undecided(monkeyp
         raise WorkerDied("its process crashed.")
 
     brief.shorten(monkeypatch, seeds=1)
-    monkeypatch.setattr(studies, "_derived_metrics", die)
+    monkeypatch.setattr(workers.SharedExecutor, "map_paths", die)
     finding = reproduce("retention-strong")["retention-strong"]
     assert finding.verdict == "not run"
     assert "its process crashed" in finding.reason

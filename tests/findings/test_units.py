@@ -37,3 +37,11 @@ def test_the_papers_own_overlap_is_near_that_of_chance():
     paper = units.PRINTED["waterbirds"]
     assert paper.shared_share == 6 / 201
     assert paper.share_by_chance == pytest.approx(4.75 / 202.25, rel=0.01)
+
+
+def test_units_that_never_vary_are_no_part_of_the_overlap_by_chance():
+    rng = np.random.default_rng(0)
+    y, attribute = rng.integers(2, size=(2, 1000))
+    embeddings = np.column_stack([y, attribute, np.zeros((1000, 8))])
+    found = units.sparse_heads(embeddings, Examples(embeddings, y, attribute), 0)
+    assert found == {"sparse_share": 0, "chance_share": pytest.approx(1 / 3)}

@@ -57,7 +57,7 @@ def test_a_failure_in_the_sources_setting_stands_and_says_why():
             {},
             "since “Gain” (by 2) lies almost on the bound",
         ),
-        ([Check("Gain", about(0.79), above=0.8, other_bounds=[0.6])], {}, "source's own value"),
+        ([Check("Gain", about(0.79), above=0.8, other_bounds=[0.6])], {}, "source's authors"),
         ([Check("Gain", about(-0.02), above=0)], {}, "misses the rule. To decide it: about 230"),
         ([Check("Gain", about(-0.02), above=0)], {"departure": "Small."}, "the source's setting"),
         ([Check("Core", about(0.79), above=0.8, premise=True)], {}, "longer training"),

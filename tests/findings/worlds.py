@@ -118,7 +118,7 @@ def deep_split(true):
 
 def memory(*, strong_keeps, weak_keeps):
     def one(keeps):
-        trace = [0, 1, 0.98 if keeps else 0.3]
+        trace = [0, 1, 1, 0.98 if keeps else 0.3]
         totals = however_sorted(hidden_total=trace, head_total=trace)
         return arm(**IN_TURN | {"decoded_spurious": trace}, **totals)
 

@@ -58,7 +58,7 @@ def _doubt(
 
 def _undecided(rules: _Rules, *, is_our_setting: bool) -> tuple[str, str]:
     """More seeds are the remedy only if they would decide it with the means as measured."""
-    own_value = "the source's own value for that choice"
+    own_value = "a value for that choice from the source's authors"
     if hanging := [m for check, m in rules if _verdicts(check, m) >= _BOTH]:
         return f"The verdict on {_named(hanging)} depends on a choice of ours.", own_value
     named = _named([m for _, m in rules])

@@ -3,7 +3,7 @@
 import logging
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -72,13 +72,6 @@ class ExecutorConfig:
         return any(value is not None for value in vars(self).values())
 
     @property
-    def is_here(self) -> bool:
-        """Whether the workers read this machine's disk."""
-        if self.executor is not None:
-            return isinstance(self.executor, ThreadPoolExecutor | ProcessPoolExecutor)
-        return self.scheduler is None
-
-    @property
     def processes(self) -> int:
         """How many local processes there would be."""
         from joblib import cpu_count  # It heeds affinity and a container's quota.
@@ -91,7 +84,8 @@ class ExecutorConfig:
             with _cluster(self.scheduler) as workers:
                 yield workers
         elif self.executor is not None:
-            yield Workers(self.executor.submit, send=None if self.is_here else _same)
+            is_here = isinstance(self.executor, ThreadPoolExecutor | ProcessPoolExecutor)
+            yield Workers(self.executor.submit, send=None if is_here else _same)
         else:
             from shortcutlab.sweeps.processes import Processes
 
@@ -115,17 +109,18 @@ class SharedExecutor(ExitStack):
         yield self._workers
 
     def map_paths(self, function: Callable[[Path], _Result], paths: list[Path]) -> list[_Result]:
-        """Apply a function to files of this machine: on the workers, if they can read them."""
-        if not (paths and self._config.is_here):
+        """Apply a function to some files, in the local processes if those are the workers.
+
+        A cluster may not see the files, and a user's threads would share the global random state.
+        """
+        if not paths or self._config.scheduler is not None or self._config.executor is not None:
             return [function(path) for path in paths]
         with self.opened(len(paths)) as workers:
             assert workers.submit is not None
             futures = [workers.submit(function, path) for path in paths]
-            try:
-                return [future.result() for future in futures]
-            finally:
-                for future in futures:
-                    future.cancel()
+            while wait(futures, timeout=1).not_done:  # On Windows, Ctrl-C ends no endless wait.
+                pass
+            return [future.result() for future in futures]
 
 
 @contextmanager

@@ -123,8 +123,7 @@ def subnetworks(name: str, title: str, study: Study, variant: str) -> Claim:
         ],
         panels=figure,
         departure=SMALLER["departure"] if study.paper_size else None,
-        would_decide="a measure other than the overlap, since the paper's own is no smaller than "
-        "chance",
+        would_decide="a measure other than the overlap, since the paper's own is near chance too",
     )
 
 

@@ -1,5 +1,6 @@
 """R3: the strength decides whether a shortcut is retained or forgotten."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,15 @@ from shortcutlab.findings import panels
 from shortcutlab.findings.claims.subnetworks import either_lead
 from shortcutlab.findings.curves import Evidence
 from shortcutlab.findings.designs import boolean
-from shortcutlab.findings.measures import DECODED_SPURIOUS, SPURIOUS, fall, final, final_gap, peak
+from shortcutlab.findings.measures import (
+    CORE,
+    DECODED_SPURIOUS,
+    SPURIOUS,
+    fall,
+    final,
+    final_gap,
+    peak,
+)
 from shortcutlab.findings.results import Estimate, Panel
 from shortcutlab.findings.rules import (
     FEW,
@@ -25,26 +34,30 @@ _TOTALS = {"hidden_total": "Hidden weight", "head_total": "Head weight"}
 _OURS = "The length of training is ours, and so is reading the paper's rate as on the summed loss."
 
 
-def _kept(variant: str, metric: str) -> Measure:
-    """A noisy curve ends below its own peak even if it rises, so the shortcut sets the step."""
+def _kept(variant: str, metric: str, *, since_core: bool = False) -> Measure:
+    """A noisy curve ends below its own peak even if it rises, so the features set the step."""
 
     def measure(evidence: Evidence) -> Estimate:
         runs = evidence[variant]
-        return pooled_ratio(runs.final(metric), runs.at(metric, runs.peak_step(SPURIOUS)))
+        before_core = (runs.first_step(CORE, FEW) - 1).clip(lower=0).fillna(runs.last_step)
+        start = before_core if since_core else runs.peak_step(SPURIOUS)
+        return pooled_ratio(runs.final(metric), runs.at(metric, start))
 
     return measure
 
 
 def _weights_kept(variant: str, **rule: Any) -> list[Check]:
-    return [
-        either_lead(
-            f"{name} of the spurious neurons, at the end over at the shortcut's peak",
-            partial(_kept, variant),
-            metric,
-            **rule,
-        )
-        for metric, name in _TOTALS.items()
-    ]
+    def check(metric: str, name: str) -> Check:
+        quantity = f"{name} of the spurious neurons, at the end over at the shortcut's peak"
+        found = either_lead(quantity, partial(_kept, variant), metric, **rule)
+        later = {
+            f"over at the last probe with a core below {FEW}": _kept(
+                variant, metric, since_core=True
+            )
+        }
+        return replace(found, alternatives={**found.alternatives, **later})
+
+    return [check(metric, name) for metric, name in _TOTALS.items()]
 
 
 def _panels(evidence: Evidence, variant: str) -> list[Panel]:
