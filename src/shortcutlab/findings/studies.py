@@ -179,12 +179,12 @@ class SweepStudy(_Training):
             found = workers.map_paths(partial(_derived_metrics, self.derived), folders)
         except WorkerDied as error:
             return Outcome(pd.DataFrame(), {}, [f"Measuring a run failed: {error}"], self.name)
-        derived = dict(zip(folders, found, strict=True))
+        derived: dict[Path | None, dict[str, Any]] = dict(zip(folders, found, strict=True))
         curves = [
             run.history.assign(
                 # A constant answer correlates with a biased core, unless the groups weigh equally.
                 balanced_core=correlation(run.history["mean_group_accuracy"]),
-                **(derived[run.directory] if self.derived and run.directory else {}),
+                **derived.get(run.directory, {}),
                 variant=row.settings["variant"],
                 seed=row.seed,
             )
